@@ -10,6 +10,8 @@ from calibjax.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
     from calibjax import binary, codes, decoders, losses, plots, simplex, surrogates, testing
+    from calibjax.calibration.bounds.delta import bound
+    from calibjax.calibration.bounds.result import Bound
     from calibjax.calibration.design import Design, design
     from calibjax.calibration.embedding import embedded_loss
     from calibjax.calibration.gaps import Gaps, gap
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Bound",
     "Check",
     "ConvergenceWarning",
     "Curves",
@@ -38,6 +41,7 @@ __all__ = [
     "Report",
     "Witness",
     "binary",
+    "bound",
     "check",
     "codes",
     "curve",
@@ -61,6 +65,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Bound": "calibration.bounds.result",
+    "bound": "calibration.bounds.delta",
     "Method": "learning.methods",
     "curve": "learning.curves",
     "Curves": "learning.results",

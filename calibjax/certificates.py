@@ -38,6 +38,8 @@ class Check:
         if self.claim["verdict"] != "calibrated":
             facts += [] if regret is None else [f"the worst regret is {regret}"]
             facts += [] if exists is None else [f"{'another' if exists else 'no'} decoder is calibrated"]
+        elif (constant := self.claim.get("constant")) is not None:
+            facts += [f"the best linear constant is {constant}"]
         return "\n".join(
             [
                 f"CONFIRMED in exact arithmetic: {'; '.join(facts)}.",

@@ -32,6 +32,11 @@ CASES = {
     "minimax": ("abstain:3:0.5", "one-vs-all", "hinge", "any"),
     "clash": ("zero-one:3", CHAIN, "logistic", "any"),
 }
+CONSTANTS = {
+    "constant": ("zero-one:2", "one-vs-all", "hinge", "argmax"),
+    "vote's constant": ("absolute:3", "thresholds", "hinge", "vote"),
+    "no constant": ("zero-one:3", "one-vs-all", "hinge", "argmax"),
+}
 
 
 @cache
@@ -43,6 +48,9 @@ def made(case):
         return cj.verify(
             cj.losses.from_matrix([[0, 1], [0, 2]]), forms.PiecewiseSurrogate(ordered, "ordered")
         ).certificate
+    if case in CONSTANTS:
+        *parts, decoder = CONSTANTS[case]
+        return cj.bound(*problem(*parts), decoder=decoder).certificate
     *parts, decoder = CASES[case]
     return cj.verify(*problem(*parts), decoder=decoder).certificate
 
@@ -85,7 +93,7 @@ def replacements(value):
         return ["other"]
 
 
-@pytest.mark.parametrize("case", [*CASES, "general form", "empty cell"])
+@pytest.mark.parametrize("case", [*CASES, *CONSTANTS, "general form", "empty cell"])
 def test_any_change_is_rejected_and_none_crashes_the_checker(case):
     certificate = made(case)
     assert cj.check(certificate)
@@ -94,7 +102,7 @@ def test_any_change_is_rejected_and_none_crashes_the_checker(case):
             assert not cj.check(altered(certificate, path, value)), path
 
 
-@pytest.mark.parametrize("case", [*CASES, "general form", "empty cell"])
+@pytest.mark.parametrize("case", [*CASES, *CONSTANTS, "general form", "empty cell"])
 def test_claims_and_witnesses_are_checked_by_their_mathematics(case):
     """With the digest made anew, so that only the proof can fail."""
     certificate = made(case)
@@ -150,8 +158,19 @@ BOUND, WITNESS = ("evidence", "bound", "proof"), ("evidence", "witness")
         ("minimax", ("loss", 0, 3), "499/1000", "no prediction is best throughout"),
         ("clash", ("decoder",), {"rule": "vote"}, "only a vote has signs"),
         ("clash", (*WITNESS, "optimal_for", 1), DELETED, "cannot refute every decoder"),
-        ("general form", ("surrogate", "constraints"), [], "do not cancel"),
+        ("general form", ("surrogate", "constraints"), [{"slopes": {}, "constant": "0"}] * 2, "do not cancel"),
         ("empty cell", ("surrogate", "constraints", 0, "constant"), "0", "not shown to be empty"),
+        ("constant", (*BOUND, "constant"), "49/100", "may fail"),
+        ("constant", (*BOUND, "constant"), "51/100", "does not attain"),
+        ("constant", (*BOUND, "attained"), None, "no point attains"),
+        ("constant", (*BOUND, "attained", "x"), ["9", "9"], "does not attain"),
+        ("constant", ("claim", "constant"), "1/3", "supports constant = 1/2"),
+        ("no constant", ("claim", "constant"), "7", "supports constant = inf"),
+        ("vote's constant", (*BOUND, "constant"), "19/10", "may fail"),
+        ("vote's constant", (*BOUND, "vertices", 0, "cells", "2"), ["costly"], "may fail"),
+        ("vote's constant", (*BOUND, "vertices", 0, "cells", "2"), ["beaten 0"], "not always beaten"),
+        ("vote's constant", (*BOUND, "vertices", 0, "cells", "2"), [], "incomplete"),
+        ("vote's constant", (*BOUND, "empty_cells"), {"1": ["costly"]}, "not always beaten"),
         ("general form", ("version",), 2, "upgrade"),
     ],
     ids=str,

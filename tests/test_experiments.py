@@ -6,7 +6,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OutputCodeClassifier
 
 import calibjax as cj
-from experiments import code_lengths, hinge_plateau, misspecification, scikit_learn_decoder, theorem_8_scalings
+from experiments import (
+    choosing_a_code,
+    code_lengths,
+    hinge_plateau,
+    misspecification,
+    scikit_learn_decoder,
+    theorem_8_scalings,
+)
 
 
 @pytest.fixture
@@ -39,6 +46,19 @@ def test_code_lengths(quickly):
     (methods,) = quickly(code_lengths)
     assert [series.limit for series in methods] == pytest.approx([0, 0, 0], abs=1e-9)
     assert methods[0].population[0] > 1e-3 > methods[2].population[0]
+
+
+def test_choosing_a_code(tmp_path):
+    found, curves = choosing_a_code.main(["--quick", "--figures", str(tmp_path)], standalone_mode=False)
+    bounds = found["zero-one:3"]
+    lines = iter(cj.plots.excess_pairs(curves, bounds).lines)
+    for name, series in curves.methods.items():
+        guarantee, fits = next(lines).get_xydata(), next(lines).get_xydata()
+        assert fits[:, 1].tolist() == series.runs["worst"].ravel().tolist()
+        assert (fits[:, 1] <= np.interp(fits[:, 0], *guarantee.T)).all()
+        assert bounds[name].lower[1] > 0
+    with pytest.raises(cj.InputError, match="but its curve is of"):
+        cj.plots.excess_pairs(curves, {"one-vs-all": bounds["all-pairs, vote"]})
 
 
 def test_scikit_learn_decoder_and_scikit_learn_itself(quickly):

@@ -27,6 +27,7 @@ DRAWINGS = {
     "code_matrix": lambda ax=None: cj.plots.code_matrix(cj.codes.low_rank(NAMED), ax),
     "risk_lines": lambda ax=None: cj.plots.risk_lines(cj.losses.from_matrix(EXAMPLE_1), ax),
     "curves": lambda ax=None: cj.plots.curves(cj.load_curves(STORED), ax),
+    "calibration_functions": lambda ax=None: cj.plots.calibration_functions({"$\\x$": cj.bound(NAMED, HINGE)}, ax),
 }
 
 

@@ -30,6 +30,8 @@ class BinaryLoss:
     domain: tuple[float, float] = REAL_LINE
     link: Link | None = None
     convex: bool = False
+    is_margin_based: bool = False
+    """Whether the two partial losses are known to mirror each other."""
     assumptions: tuple[str, ...] = ()
     tilt: Tilt | None = None
     derivatives: Callable[[jax.Array, jax.Array, jax.Array], tuple[jax.Array, jax.Array]] | None = None

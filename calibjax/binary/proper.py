@@ -19,13 +19,16 @@ Inflections = Callable[[jax.Array], tuple[jax.Array, ...]]
 class ProperLoss:
     """A proper loss, with what is known about the shape of its risk in the estimate.
 
-    A loss with a ``tilt`` is convex. ``minorant`` is a loss with a tilt whose regret is nowhere larger.
+    A loss with a ``tilt`` has a regret that is jointly convex in the truth and the estimate. ``minorant`` is a loss
+    with a tilt whose regret is nowhere larger. A loss with a ``modulus`` is smooth inside [0, 1], and its regret is at
+    least ``modulus / 2`` times the squared error.
     """
 
     name: str
     positive: Callable[[Estimate], jax.Array] = field(repr=False)
     negative: Callable[[Estimate], jax.Array] = field(repr=False)
     strict: bool = True
+    modulus: float | None = None
     tilt: Tilt | None = field(default=None, repr=False)
     inflections: Inflections | None = field(default=None, repr=False)
     minorant: "ProperLoss | None" = field(default=None, repr=False)
@@ -60,14 +63,15 @@ def _boosting_inflections(truth: jax.Array) -> tuple[jax.Array, ...]:
     return middle - radius, middle + radius
 
 
-log = ProperLoss("log", lambda e: -e.log_value, lambda e: -e.log_complement, tilt=_log_tilt)
-brier = ProperLoss("brier", lambda e: 4 * e.complement**2, lambda e: 4 * e.value**2, tilt=_brier_tilt)
-poisson = ProperLoss("poisson", lambda e: -e.log_value - e.complement, lambda e: e.value, tilt=_poisson_tilt)
+log = ProperLoss("log", lambda e: -e.log_value, lambda e: -e.log_complement, modulus=4, tilt=_log_tilt)
+brier = ProperLoss("brier", lambda e: 4 * e.complement**2, lambda e: 4 * e.value**2, modulus=8, tilt=_brier_tilt)
+poisson = ProperLoss("poisson", lambda e: -e.log_value - e.complement, lambda e: e.value, modulus=1, tilt=_poisson_tilt)
 # Its weight function 1 / (2 (x (1 - x))^(3/2)) is at least the log loss's 1 / (x (1 - x)).
 boosting = ProperLoss(
     "boosting",
     lambda e: jnp.exp((e.log_complement - e.log_value) / 2),
     lambda e: jnp.exp((e.log_value - e.log_complement) / 2),
+    modulus=4,
     inflections=_boosting_inflections,
     minorant=log,
 )

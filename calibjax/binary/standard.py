@@ -43,6 +43,7 @@ def _hinge_tilt(a: jax.Array, b: jax.Array, c: jax.Array) -> jax.Array:
 logistic = ProperComposite(
     name="logistic",
     partials=_margin_based(lambda v: jax.nn.softplus(-v)),
+    is_margin_based=True,
     link=links.logit,
     proper=proper.log,
     convex=True,
@@ -53,6 +54,7 @@ logistic = ProperComposite(
 exponential = ProperComposite(
     name="exponential",
     partials=_margin_based(lambda v: jnp.exp(-v)),
+    is_margin_based=True,
     link=links.half_logit,
     proper=proper.boosting,
     convex=True,
@@ -61,6 +63,7 @@ exponential = ProperComposite(
 squared = ProperComposite(
     name="squared",
     partials=_margin_based(lambda v: (1 - v) ** 2),
+    is_margin_based=True,
     domain=links.linear.domain,
     link=links.linear,
     proper=proper.brier,
@@ -68,10 +71,17 @@ squared = ProperComposite(
     tilt=_squared_tilt,
     linear_difference=True,
 )
-hinge = Hinge(name="hinge", partials=_margin_based(lambda v: jax.nn.relu(1 - v)), convex=True, tilt=_hinge_tilt)
+hinge = Hinge(
+    name="hinge",
+    partials=_margin_based(lambda v: jax.nn.relu(1 - v)),
+    is_margin_based=True,
+    convex=True,
+    tilt=_hinge_tilt,
+)
 squared_hinge = ProperComposite(
     name="squared-hinge",
     partials=_margin_based(lambda v: jax.nn.relu(1 - v) ** 2),
+    is_margin_based=True,
     link=links.linear,
     proper=proper.brier,
     convex=True,

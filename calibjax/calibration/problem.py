@@ -3,20 +3,29 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
-from calibjax._inputs.matrices import ClassNames
+from calibjax._inputs.matrices import ClassNames, exact_number
 from calibjax.calibration.engines.engine import Engine
 from calibjax.calibration.text import one_line
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.names import ANY
 from calibjax.errors import InputError
 from calibjax.exact.budget import DEFAULT_BUDGET, Budget
+from calibjax.files.tables import blaming
 from calibjax.losses import Loss
 from calibjax.surrogates import CodeSurrogate, Surrogate
 
 Progress = Callable[[int, int], None]
 """Called with the work done and the work in all: points in a sweep, or steps of the budget in a proof."""
+
+ROUNDING_ASSUMPTION = "Bounds are computed in float64, and hold up to rounding."
+# An exact failure beyond this score, or below this share of the largest regret, may be owed to rounded constants.
+FAR_SCORE = 1e8
+SINGLE_ROUNDING = 1e-6
+
+_PROGRESS_STEPS = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,8 +89,7 @@ def input_notes(loss: Loss, given: Surrogate, used: Surrogate) -> tuple[str, ...
 
 def assumptions(engine: Engine) -> tuple[str, ...]:
     """What an engine's bounds rest on."""
-    rounding = "Bounds are computed in float64, and hold up to rounding."
-    return rounding, *engine.psi.assumptions, *engine.assumptions
+    return ROUNDING_ASSUMPTION, *engine.psi.assumptions, *engine.assumptions
 
 
 def checked_budget(budget: float | None) -> Budget:
@@ -90,6 +98,28 @@ def checked_budget(budget: float | None) -> Budget:
     if not isinstance(budget, int | float) or math.isnan(budget) or budget < 0:
         raise InputError(f"the budget must be a number of at least 0, not {budget!r}.")
     return Budget(float(min(budget, 1e300)))
+
+
+def checked_regret(eps: Any) -> Fraction:
+    with blaming("eps"):
+        level = exact_number(eps)[0]
+    if level < 0:
+        raise InputError(f"eps is a target regret, so it must be at least 0, not {float(level):g}.")
+    return level
+
+
+def watcher(allowed: float, progress: Progress | None) -> Callable[[float], None] | None:
+    """Report the share of its budget that a search has used, which is the most that it can tell."""
+    if progress is None or not allowed:
+        return None
+    last = 0
+
+    def watch(left: float) -> None:
+        nonlocal last
+        if (done := min(int(_PROGRESS_STEPS * (1 - left / allowed)), _PROGRESS_STEPS)) > last:
+            progress(last := done, _PROGRESS_STEPS)
+
+    return watch
 
 
 def count(number: int, noun: str) -> str:

@@ -1,27 +1,20 @@
 """The result of ``verify``, as a person reads it and as JSON."""
 
-import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from calibjax import certificates
 from calibjax.calibration.engines.engine import Floats
 from calibjax.calibration.problem import Problem, count
+from calibjax.calibration.proofs.certificates import Certified
 from calibjax.calibration.text import json_numbers, labelled, listed, number
 from calibjax.calibration.witness import Witness
 from calibjax.decoders import BoundDecoder
-from calibjax.errors import InputError
 from calibjax.exact import algebra
 from calibjax.losses import Loss
-
-if TYPE_CHECKING:
-    from calibjax.calibration.proofs.certificates import Certificate
 
 Verdict = Literal["calibrated", "no_counterexample", "not_calibrated", "inconclusive"]
 
@@ -60,11 +53,12 @@ class Doubt:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Report:
+class Report(Certified):
     """A verdict with its evidence. ``decoder_exists`` and ``worst_regret`` are None where they are unknown.
 
     ``working_decoder`` is a decoder that is proved to be calibrated, ready to call. ``regret_bound`` is given
     where the method fails by no more than that, and the loss's entries could owe that much to rounding.
+    ``no_failure_above`` is the ``eps`` that was asked for, if every failure is shown numerically to be smaller.
     ``embedded_loss`` is the discrete loss that a piecewise-linear function really solves.
     """
 
@@ -79,8 +73,8 @@ class Report:
     working_decoder: BoundDecoder | None = None
     exact_worst_regret: Fraction | None = None
     regret_bound: Fraction | None = None
+    no_failure_above: float | None = None
     embedded_loss: Loss | None = None
-    evidence: "Certificate | None" = None
     assumptions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     advice: str = ""
@@ -107,16 +101,6 @@ class Report:
             return "proof"
         return f"proof to {float(self.regret_bound):.1e}" if self.regret_bound else count(self.points, "point")
 
-    @property
-    def certificate(self) -> dict[str, Any] | None:
-        """The proof as plain data for ``cj.check``; None for a verdict that has none. Each use gives a new copy."""
-        return json.loads(json.dumps(self.evidence.confirmed)) if self.evidence else None
-
-    def save_certificate(self, path: str | os.PathLike[str]) -> None:
-        if self.evidence is None:
-            raise InputError(f"this verdict ({self.verdict}) has no certificate, since it has no exact proof.")
-        certificates.write(self.evidence.confirmed, Path(path))
-
     def __bool__(self) -> NoReturn:
         raise TypeError("a report has four verdicts, so it is neither true nor false. Compare report.verdict.")
 
@@ -131,6 +115,7 @@ class Report:
             "working_decoder": self.working_decoder and self.working_decoder.name,
             "worst_regret": self.worst_regret,
             "regret_bound": self.regret_bound and float(self.regret_bound),
+            "no_failure_above": self.no_failure_above,
             "exact": {key: None if x is None else algebra.text(x) for key, x in exact.items()} if is_exact else None,
             "witness": self.witness and self.witness.to_dict(),
             "embedded_loss": self.embedded_loss and _embedding_data(self.embedded_loss),
@@ -153,6 +138,9 @@ class Report:
             lines += labelled("Tried", [f"{self.method[0].upper()}{self.method[1:]}."])
         if self.margin and np.isfinite(self.margin.upper):
             lines += labelled("Margin", [self.margin.sentence()])
+        if self.no_failure_above is not None:
+            shown = f"No failure, on or off the grid, has a target regret of {self.no_failure_above:g} or more."
+            lines += labelled("Bound", [shown])
         if self.embedded_loss:
             lines += labelled("Solves", [_embedding_sentence(self.embedded_loss)])
         lines += labelled("Assumes", self.assumptions) + labelled("Notes", self.notes)

@@ -1,10 +1,16 @@
 """A verdict from a sweep over the simplex, where there is no proof."""
 
+from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
+
+from calibjax import simplex
 from calibjax.binary.loss import ProperComposite
 from calibjax.calibration import problem as problems
 from calibjax.calibration.boundaries import SPREADS
+from calibjax.calibration.bounds import numerical
+from calibjax.calibration.bounds.ledger import Ledger
 from calibjax.calibration.engines import engine_for
 from calibjax.calibration.engines.engine import CodeEngine, Engine
 from calibjax.calibration.itinerary import Itinerary
@@ -21,10 +27,19 @@ _SHARE_FOR_POINTS = 0.25
 _FEWEST_POINTS = 4
 _OVERDRAFT = 1
 _SEGMENTS_A_ROUND = 200
+_ANY_POSITIVE_BOUND = 0.95
+_FINE_TOTAL = 720720 * 10**4
 
 
 def by_sweep(
-    problem: Problem, decode: BoundDecoder, chosen: Itinerary, work: Budget, *, whole: bool, progress: Progress | None
+    problem: Problem,
+    decode: BoundDecoder,
+    chosen: Itinerary,
+    work: Budget,
+    *,
+    whole: bool,
+    eps: Fraction | None,
+    progress: Progress | None,
 ) -> Report | None:
     """Try the chosen points, which with ``whole`` cost no budget, or else a default plan. None if none fits."""
     loss, engine = problem.loss, engine_for(decode)
@@ -51,7 +66,31 @@ def by_sweep(
     if loss.labels == 1 and engine.decides_exactly and not (sweep.witness or sweep.doubt or sweep.ignores_a_cost):
         why = "with one label there is one distribution, and it decodes correctly"
         return Report(verdict="calibrated", problem=problem, method=why, exact_worst_regret=Fraction(0), notes=notes)
-    return _report(problem, sweep, method, notes)
+    cleared, assumptions, limit = _rule_out(sweep, eps) if eps and not sweep.witness else (False, (), "")
+    report = _report(problem, sweep, method, notes)
+    if not eps or report.witness:
+        return report
+    if not cleared:
+        return replace(report, notes=(*notes, f"Failures of {float(eps):g} were not ruled out everywhere. {limit}"))
+    return replace(
+        report, no_failure_above=float(eps), assumptions=tuple(dict.fromkeys(report.assumptions + assumptions))
+    )
+
+
+def _rule_out(sweep: Sweep, eps: Fraction) -> tuple[bool, tuple[str, ...], str]:
+    """Whether delta is shown to be positive, on what assumptions, and else why not. The weakest point is swept too."""
+    level = eps / sweep.loss.excess.values[-1]
+    if level > 1:
+        return True, (), ""
+    ledger = Ledger(sweep.loss.relative_excess.floats, np.array([float(level)]), _ANY_POSITIVE_BOUND)
+    with sweep.budget.granted(_OVERDRAFT):
+        outcome = numerical.tighten(ledger, sweep.engine.decode, sweep.budget, envelope=False)
+    cleared, weakest = bool(min(ledger.lower[0], ledger.upper[0]) > ledger.negligible), ledger.attained[0]
+    if weakest and not cleared:
+        with sweep.budget.granted(_OVERDRAFT):
+            sweep.visit(simplex.to_counts(weakest.p[None], _FINE_TOTAL))
+    is_flat = ledger.upper[0] * (1 - _ANY_POSITIVE_BOUND) <= 2 * ledger.negligible
+    return cleared, outcome.assumptions, "Some gap there is too small to tell from 0." if is_flat else outcome.limit
 
 
 def _refine(sweep: Sweep, seed: int) -> int:
@@ -91,7 +130,9 @@ def _report(problem: Problem, sweep: Sweep, method: str, notes: tuple[str, ...])
 def _advice(verdict: Verdict, engine: Engine) -> str:
     psi = engine.psi
     if verdict == "no_counterexample":
-        return "A failure narrower than the grid can be missed. Raise --resolution or --samples to look closer."
+        return (
+            "A failure narrower than the grid can be missed. Raise --resolution or --samples, or bound it with --eps."
+        )
     if not isinstance(psi, CodeSurrogate):
         if verdict == "inconclusive":
             return "Raise --budget if it ran out. A convex piecewise-linear version could be decided exactly."

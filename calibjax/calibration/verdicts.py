@@ -1,9 +1,9 @@
 """``verify``: from a loss, a surrogate and a decoder to a verdict."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 from calibjax import simplex
 from calibjax._inputs.specs import seed_number
@@ -23,6 +23,7 @@ from calibjax.decoders import BoundDecoder
 from calibjax.decoders import names as decoders
 from calibjax.decoders.decoder import DoesNotFit, matched
 from calibjax.decoders.names import DecoderChoice
+from calibjax.errors import InputError
 from calibjax.exact.budget import Budget
 from calibjax.losses import Loss
 from calibjax.surrogates import CodeSurrogate, FunctionSurrogate, Surrogate
@@ -31,9 +32,6 @@ _SHARE_FOR_PROOF = 2 / 3
 _SHARE_FOR_DIAGNOSTICS = 0.05
 _MOST_ENTRIES_CHECKED_AT_ONCE = 250_000
 _MOST_ENTRIES_TABULATED = 10**6
-_PROGRESS_STEPS = 200
-_FAR = 1e8
-_SINGLE_ROUNDING = 1e-6
 
 
 def verify(
@@ -44,6 +42,7 @@ def verify(
     prove: bool = True,
     resolution: int | None = None,
     samples: int | None = None,
+    eps: Any = None,
     seed: int = 0,
     budget: float | None = None,
     progress: Progress | None = None,
@@ -56,6 +55,7 @@ def verify(
 
     Otherwise, or with ``prove=False``, it sweeps the simplex, which refutes or gives ``no_counterexample``. With
     ``resolution`` or ``samples``, a sweep tries exactly those points, and only a budget that you give cuts it short.
+    With ``eps``, it goes on to show what no grid can: that no distribution at all has a failure of that target regret.
 
     >>> import calibjax as cj
     >>> psi = cj.surrogates.from_code(cj.codes.one_vs_all(3), cj.binary.hinge)
@@ -66,6 +66,9 @@ def verify(
     ['calibrated', 'not_calibrated']
     """
     work, seed, aligned = problems.checked_budget(budget), seed_number(seed), matched(loss, psi)
+    level = None if eps is None else problems.checked_regret(eps)
+    if level == 0:
+        raise InputError("eps must be above 0. To rule out every failure takes a proof, which verify tries anyway.")
     chosen = Itinerary(
         loss,
         coarse=0,
@@ -91,7 +94,7 @@ def verify(
 
     for_diagnostics = Budget(_SHARE_FOR_DIAGNOSTICS * work.left)
     report = _proved_or_swept(
-        problem, decode, work, prove=prove, chosen=chosen, whole=budget is None, progress=progress
+        problem, decode, work, prove=prove, chosen=chosen, whole=budget is None, eps=level, progress=progress
     )
     if report.evidence and loss.labels * (loss.predictions + psi.dim) <= _MOST_ENTRIES_CHECKED_AT_ONCE:
         report.evidence.confirmed  # noqa: B018 - a proof that the checker rejects must not become a verdict
@@ -109,10 +112,11 @@ def _proved_or_swept(
     prove: bool,
     chosen: Itinerary,
     whole: bool,
+    eps: Fraction | None,
     progress: Progress | None,
 ) -> Report:
     allowed = _SHARE_FOR_PROOF * work.left
-    question = Question(problem.loss, problem.surrogate, Budget(allowed, _watcher(allowed, progress)))
+    question = Question(problem.loss, problem.surrogate, Budget(allowed, problems.watcher(allowed, progress)))
     decision = decisions.decide(question, decode) if prove else Decision(question)
     report = reporting.of_decision(problem, decision, decode)
     if report is not None:
@@ -130,7 +134,7 @@ def _proved_or_swept(
     swept = decode or decoders.best_at_hand(problem.loss, problem.surrogate)
     report = None
     if swept and not (swept.principle == "minimax" and decision.ran_out):
-        report = by_sweep(problem, swept, chosen, work, whole=whole, progress=progress)
+        report = by_sweep(problem, swept, chosen, work, whole=whole, eps=eps, progress=progress)
     if swept is None or report is None:
         doubt = Doubt(None, f"{why}, and no sweep fits either" if prove else "No sweep fits this problem and budget")
         return Report(verdict="inconclusive", problem=problem, method="nothing", doubt=doubt, advice="Raise --budget.")
@@ -152,9 +156,9 @@ def _weighed_against_constants(report: Report) -> Report:
     psi, witness = report.problem.surrogate, report.witness
     if witness is None:
         return report
-    is_far = bool(_FAR < abs(witness.u).max() < math.inf)
+    is_far = bool(problems.FAR_SCORE < abs(witness.u).max() < math.inf)
     harm = max(witness.target_regret, report.worst_regret or 0) / float(report.problem.loss.excess.values[-1])
-    if isinstance(psi, FunctionSurrogate) and psi.reading.rounded and (is_far or harm < _SINGLE_ROUNDING):
+    if isinstance(psi, FunctionSurrogate) and psi.reading.rounded and (is_far or harm < problems.SINGLE_ROUNDING):
         how = "only at scores so large" if is_far else "by so little"
         doubt = Doubt(witness.p, f"it fails {how} that rounding in its constants could be the cause")
         advice = "Write the surrogate with simple fractions for its constants."
@@ -191,17 +195,3 @@ def _from_factors(problem: Problem, decode: BoundDecoder | None) -> Report | Non
         assumptions=psi.assumptions,
         notes=("This is argued from the factors, with no table of costs, so there is no certificate.",),
     )
-
-
-def _watcher(allowed: float, progress: Progress | None) -> Callable[[float], None] | None:
-    """Report the share of its budget that a proof has used, which is the most that it can tell."""
-    if progress is None or not allowed:
-        return None
-    last = 0
-
-    def watch(left: float) -> None:
-        nonlocal last
-        if (done := min(int(_PROGRESS_STEPS * (1 - left / allowed)), _PROGRESS_STEPS)) > last:
-            progress(last := done, _PROGRESS_STEPS)
-
-    return watch

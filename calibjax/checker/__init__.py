@@ -46,6 +46,11 @@ def confirm(certificate: Any) -> None:
         require(proved_bound(problem, *fields(remedy, "decoder bound")) == 0, "the remedy is not calibrated")
         verdict, exists = "calibrated" if decoder == {"rule": "any"} else verdict, True
 
+    if isinstance(claim, dict) and "constant" in claim:
+        is_linear = bound is not None and bound["method"] == "linear"
+        constant = bound["proof"]["constant"] if is_linear else None if witness is None else "inf"
+        require(claim["constant"] == constant, f"the evidence supports constant = {constant}")
+        claim = {key: value for key, value in claim.items() if key != "constant"}
     claimed_verdict, claimed_exists, claimed_regret = fields(claim, "verdict decoder_exists worst_regret")
     require(verdict is not None and claimed_verdict == verdict, f"the evidence supports the verdict {verdict}")
     require(claimed_exists is exists, f"the evidence supports decoder_exists = {json.dumps(exists)}")

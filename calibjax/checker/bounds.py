@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from calibjax.checker.linear import by_constant
 from calibjax.checker.problem import Problem, spans
 from calibjax.checker.reading import (
     ONE,
@@ -172,4 +173,5 @@ _METHODS: dict[str, Callable[[Problem, Any, Number, Any], None]] = {
     "cells": _by_cells,
     "signs": _by_signs,
     "vertices": by_vertices,
+    "linear": by_constant,
 }

@@ -1,6 +1,6 @@
 """Bounds for a piecewise-linear surrogate, from the vertices of its least risk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from calibjax.checker.problem import Problem
@@ -26,19 +26,36 @@ def by_vertices(problem: Problem, decoder: Any, regret: Number, proof: Any) -> N
     Scores that are optimal at ``p`` are then optimal at vertices of which ``p`` is a mixture. Regret is convex in
     ``p``, so a bound at the vertices holds everywhere.
     """
-    form, minimax = problem.piecewise, decoder == {"rule": "minimax"}
+    minimax = decoder == {"rule": "minimax"}
     scores, listed, empty = fields(proof, "scores vertices empty_cells")
+    require(not (minimax and regret), "minimax is either calibrated or not shown to be anything")
+    cells = [] if minimax else problem.cells(decoder)
+    require_empty(problem, cells, empty)
+    for p, height, by_cell in confirmed_vertices(problem, scores, listed, regret):
+        wrong = [t for t, each in enumerate(problem.regrets(p)) if each > regret]
+        reachable = [at for at, (t, _) in enumerate(cells) if t in wrong and str(at) not in empty]
+        for at, multipliers in zip(reachable, fields(by_cell, " ".join(map(str, reachable))), strict=True):
+            t, cell = cells[at]
+            least = problem.piecewise.risk_bound(p, multipliers, cell)
+            require(least > height, f"a minimiser may decode to prediction {t}")
+
+
+def require_empty(problem: Problem, cells: Sequence[tuple[int, Any]], empty: Any) -> None:
+    require(isinstance(empty, dict), "there is no table of empty cells")
+    for key, multipliers in empty.items():
+        _, cell = cells[position(key, len(cells))]
+        least = problem.piecewise.risk_bound([ZERO] * problem.labels, multipliers, cell)
+        require(least > 0, "a cell is not shown to be empty")
+
+
+def confirmed_vertices(problem: Problem, scores: Any, listed: Any, regret: Number) -> list[tuple[Vector, Number, Any]]:
+    """Each vertex of the least risk, with its height and what is listed for its cells."""
+    form, evidence, confirmed = problem.piecewise, {}, []
     pieces = [form.loss_vector(vector(each, form.dim)) for each in items(scores)]
-    require(pieces and isinstance(empty, dict), "there are no pieces, or no table of empty cells")
-    evidence = {}
+    require(pieces, "there are no pieces")
     for vertex in items(listed):
         p, *proofs = fields(vertex, "p multipliers cells")
         evidence[tuple(distribution(p, problem.labels))] = proofs
-
-    cells = [] if minimax else problem.cells(decoder)
-    for key, multipliers in empty.items():
-        _, cell = cells[position(key, len(cells))]
-        require(form.risk_bound([ZERO] * problem.labels, multipliers, cell) > 0, "a cell is not shown to be empty")
 
     best_on_piece = [set(range(problem.predictions)) for _ in pieces]
     for p, height, touching in _vertices(pieces):
@@ -48,13 +65,11 @@ def by_vertices(problem: Problem, decoder: Any, regret: Number, proof: Any) -> N
         wrong = [t for t, each in enumerate(problem.regrets(p)) if each > regret]
         for piece in touching:
             best_on_piece[piece].difference_update(wrong)
-        reachable = [at for at, (t, _) in enumerate(cells) if t in wrong and str(at) not in empty]
-        for at, multipliers in zip(reachable, fields(by_cell, " ".join(map(str, reachable))), strict=True):
-            t, cell = cells[at]
-            require(form.risk_bound(p, multipliers, cell) > height, f"a minimiser may decode to prediction {t}")
+        confirmed.append((p, height, by_cell))
     require(not evidence, "a listed vertex is not a vertex of the pieces")
-    # Cells that leave some scores out would pass the tests above with no calibrated decoder to show for it.
-    require(all(best_on_piece) and not (minimax and regret), "on some piece, no prediction is best throughout")
+    # Cells that leave some scores out would pass every other test with no calibrated decoder to show for it.
+    require(all(best_on_piece), "on some piece, no prediction is best throughout")
+    return confirmed
 
 
 def _vertices(pieces: Matrix) -> Iterator[tuple[Vector, Number, list[int]]]:

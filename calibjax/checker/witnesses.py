@@ -36,13 +36,18 @@ def proved_failure(problem: Problem, decoder: Any, witness: Any) -> Failure:
 
     clash = len(distributions) > 1
     require(not clash or all(map(any, zip(*regrets, strict=True))), "one prediction is best for all the distributions")
-    require((signs is not None) == (kind(decoder, "rule") == "vote"), "only a vote has signs")
     if decoder == {"rule": "any"}:
         require(clash, "one distribution cannot refute every decoder")
+        require(signs is None, "only a vote has signs")
     else:
-        costs = _costs(problem, decoder, x, signs, distributions[0])
-        require(costs.get(prediction) == min(costs.values()), "the witness does not decode to its prediction")
+        require_decodes(problem, decoder, x, signs, distributions[0], prediction)
     return Failure(regrets[0][prediction], clash)
+
+
+def require_decodes(problem: Problem, decoder: Any, x: Vector, signs: Any, p: Vector, prediction: int) -> None:
+    require((signs is not None) == (kind(decoder, "rule") == "vote"), "only a vote has signs")
+    costs = _costs(problem, decoder, x, signs, p)
+    require(costs.get(prediction) == min(costs.values()), "the witness does not decode to its prediction")
 
 
 def _minimised_by(problem: Problem, x: Vector, p: Any, multipliers: Any) -> Vector:

@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 import calibjax as cj
-from calibjax.cli import learning, output
+from calibjax.cli import bounds, learning, output
 from calibjax.cli.options import (
     budget_option,
     build_loss,
     build_problem,
     json_option,
+    listed,
     loss_options,
     problem_options,
     require_outputs,
@@ -33,6 +34,7 @@ def calibjax() -> None:
       calibjax verify --loss zero-one:3 --code one-vs-all --binary hinge
       calibjax verify --loss zero-one:3 --surrogate weston-watkins
       calibjax gap --loss zero-one:3 --code one-vs-all --binary logistic --at 0.5,0.3,0.2
+      calibjax bound --loss zero-one:3 --surrogate adversarial
       calibjax design --loss costs.csv --kind binary
       calibjax list
     """
@@ -47,6 +49,7 @@ def calibjax() -> None:
 @click.option("--no-proof", is_flag=True, help="Sweep the simplex even where an exact method applies.")
 @click.option("--resolution", type=int, help="In a sweep, try the distributions whose entries are multiples of 1/this.")
 @click.option("--samples", type=int, help="In a sweep, try this many seeded samples; they suit many labels.")
+@click.option("--eps", metavar="E", help="After a sweep, show that no distribution at all has a failure this large.")
 def verify(**options: Any) -> int:
     """Prove the method calibrated, or find a distribution at which it fails.
 
@@ -68,7 +71,7 @@ def verify(**options: Any) -> int:
         raise click.UsageError("--no-proof and --require-proof contradict each other. Leave one out.")
     require_outputs(options, "certificate", "plot", "table", "witness")
     tabulate = options["table"] and output.table_writer(options["table"])
-    effort = {name: options[name] for name in ("resolution", "samples", "seed", "budget")}
+    effort = {name: options[name] for name in ("resolution", "samples", "eps", "seed", "budget")}
     with output.stoppable(), output.progress_bar("Verifying") as progress:
         loss, psi = build_problem(options, triangle=True)
         prove = not options["no_proof"]
@@ -76,10 +79,7 @@ def verify(**options: Any) -> int:
         if options["certificate"] and report.evidence:
             report.evidence.confirmed  # noqa: B018 - the long part of saving, done while Ctrl-C can cut it short
     output.show(report, as_json=options["as_json"])
-    if options["certificate"] and report.evidence:
-        output.write(report.save_certificate, options["certificate"])
-    elif options["certificate"]:
-        click.echo(f"This verdict has no certificate, so {options['certificate']} was not written.", err=True)
+    output.write_certificate(report, options["certificate"])
     if tabulate:
         output.write_text(tabulate(report), options["table"])
     if options["witness"] and report.witness:
@@ -152,13 +152,12 @@ def gap(**options: Any) -> None:
     """
     require_outputs(options, "plot")
     loss, psi = build_problem(options, triangle=True)
-    at = options["at"].strip("()[] ")
-    point = at.split(",") if "," in at else at.split()
-    gaps = cj.gap(loss, psi, point, decoder=options["decoder"], budget=options["budget"])
+    gaps = cj.gap(loss, psi, listed(options["at"]), decoder=options["decoder"], budget=options["budget"])
     output.show(gaps, as_json=options["as_json"])
     output.draw(gaps, options["plot"], options["slice"])
 
 
+calibjax.add_command(bounds.bound)
 calibjax.add_command(learning.curve)
 calibjax.add_command(learning.redraw)
 

@@ -36,6 +36,12 @@ def layout(options: dict[str, Any], prefix: str) -> dict[str, Any]:
     return {name: options[prefix + name] for name in _FILE_OPTIONS}
 
 
+def listed(text: str) -> list[str]:
+    """Numbers between commas or spaces, perhaps in brackets."""
+    inner = text.strip("()[] ")
+    return [each.strip() for each in inner.split(",")] if "," in inner else inner.split()
+
+
 def _with(command: Command, options: list[Any]) -> Command:
     for option in reversed(options):
         command = option(command)

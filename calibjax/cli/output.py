@@ -17,7 +17,7 @@ from calibjax.errors import InputError
 from calibjax.files import writing
 
 if TYPE_CHECKING:
-    from calibjax import Check, Curves, Design, Gaps, Report
+    from calibjax import Bound, Check, Curves, Design, Gaps, Report
 
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LINES = 10.0
@@ -31,6 +31,13 @@ def show(result: "Report | Gaps | Check | Design | Curves", *, as_json: bool) ->
 def write(save: Callable[[Path], None], path: Path) -> None:
     save(path)
     click.echo(f"Wrote {path}", err=True)
+
+
+def write_certificate(result: "Report | Bound", path: Path | None) -> None:
+    if path and result.evidence:
+        write(result.save_certificate, path)
+    elif path:
+        click.echo(f"This result has no certificate, so {path} was not written.", err=True)
 
 
 def draw(result: "Report | Gaps", path: Path | None, corners: str | None) -> None:

@@ -3,9 +3,11 @@
 import random
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibjax.exact import integers
 from calibjax.exact.budget import Budget
@@ -63,6 +65,16 @@ class Subdivision:
         self.budget.charge(1e-7 * len(self.pieces) * (len(self.pieces) + len(self.vertices)))
         corners = [sum(1 << at for at in self.vertices_of(piece)) for piece in range(len(self.pieces))]
         return [at for at, own in enumerate(corners) if not any(own & other == own != other for other in corners)]
+
+    @cached_property
+    def edges(self) -> NDArray[np.intp]:
+        """Pairs of places in ``vertices``: every edge of a piece, and some diagonals of its faces."""
+        list(self.walk())
+        tight, found = self._envelope.tight[1:].astype(np.float32), []
+        self.budget.charge(len(tight) * (2e-5 + 3e-9 * len(tight) + 1e-10 * tight.size))
+        for at, row in enumerate(tight):
+            found += [(at, other) for other in np.flatnonzero(tight[:at] @ row >= self._envelope.labels - 1)]
+        return np.array(found, dtype=int).reshape(-1, 2)
 
     def _confirm_another(self) -> bool:
         envelope = self._envelope

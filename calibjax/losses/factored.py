@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import ClassVar
 
@@ -42,6 +43,16 @@ class FactoredLoss(Loss):
     @abstractmethod
     def factor_total(self) -> int:
         """The sum of all the factors of all the labels."""
+
+    @property
+    @abstractmethod
+    def largest_regret(self) -> Fraction:
+        """The most by which a prediction costs more than the best one."""
+
+    @property
+    @abstractmethod
+    def slope_diameter(self) -> float:
+        """The largest Euclidean distance between the slopes of two predictions."""
 
     @abstractmethod
     def _label_factors(self, tags: jax.Array) -> jax.Array: ...

@@ -79,6 +79,14 @@ class _Hamming(_TagsAreFactors):
     def name(self) -> str:  # type: ignore[override]
         return f"hamming:{self.tags}"
 
+    @property
+    def largest_regret(self) -> Fraction:
+        return Fraction(self.tags)
+
+    @property
+    def slope_diameter(self) -> float:
+        return 2 * math.sqrt(self.tags)
+
     def _prediction_factors(self, prediction: jax.Array) -> tuple[jax.Array, jax.Array]:
         return 1.0 - 2 * prediction, prediction.sum().astype(float)
 
@@ -97,6 +105,16 @@ class _DCG(_TagsAreFactors):
     @property
     def predictions(self) -> int:
         return math.factorial(self.tags)
+
+    @property
+    def largest_regret(self) -> Fraction:
+        # Half the documents are relevant, and are ranked last.
+        discounts, half = list(map(Fraction, self._discounts().tolist())), self.tags // 2
+        return Fraction(sum(discounts[:half]) - sum(discounts[self.tags - half :]))
+
+    @property
+    def slope_diameter(self) -> float:
+        return float(np.linalg.norm(self._discounts() - self._discounts()[::-1]))
 
     @cached_property
     def prediction_names(self) -> ClassNames:
@@ -156,6 +174,20 @@ class _F1(FactoredLoss):
     @property
     def factor_total(self) -> int:
         return (self.tags << (self.tags - 1)) - self.tags + 1
+
+    @property
+    def largest_regret(self) -> Fraction:
+        return Fraction(1)
+
+    @property
+    def slope_diameter(self) -> float:
+        # The slopes of a prediction of each size are one column on each of its tags, or on all if it has none.
+        sizes, counts = np.arange(self.tags + 1), np.arange(1, self.tags + 1)
+        columns, widths = np.where(sizes[:, None], -2, 1) / (counts + sizes[:, None]), np.where(sizes, sizes, self.tags)
+        products, lasts = columns[:, :-1] @ columns[:, :-1].T, widths * columns[:, -1]
+        own, least_shared = widths * np.diag(products), np.maximum(np.add.outer(widths, widths) - self.tags, 0)
+        squares = np.add.outer(own, own) - 2 * least_shared * products + np.subtract.outer(lasts, lasts) ** 2
+        return math.sqrt(squares.max())
 
     def _label_factors(self, tags: jax.Array) -> jax.Array:
         by_count = (tags.sum() == jnp.arange(1, self.tags))[:, None] * tags

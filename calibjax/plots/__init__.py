@@ -4,6 +4,7 @@ Each figure function takes an optional Axes, returns the Axes, and leaves matplo
 """
 
 from calibjax.plots.binary import links, partial_losses
+from calibjax.plots.bounds import calibration_functions, excess_pairs
 from calibjax.plots.codes import code_matrix
 from calibjax.plots.learning import both_risks, curves
 from calibjax.plots.lines import risk_lines
@@ -15,9 +16,11 @@ from calibjax.plots.triangle import decision_cells
 
 __all__ = [
     "both_risks",
+    "calibration_functions",
     "code_matrix",
     "curves",
     "decision_cells",
+    "excess_pairs",
     "gap_map",
     "latex_table",
     "latex_witness",

@@ -56,10 +56,7 @@ def curves(
                 handles.append(Line2D([], [], color="0.3", label="population fit", **_POPULATION))
         if any(series.unconverged.any() for series in methods):
             handles.append(Line2D([], [], color="0.3", ls="none", marker="o", ms=3.8, mfc="w", label="not converged"))
-        # The offset is in font sizes, so that the legend clears the axis's label at any height.
-        columns = 1 if max(len(str(handle.get_label())) for handle in handles) > 22 else 2
-        placing = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.6, "columnspacing": 1.2}
-        style.legend(ax, handles, ncols=columns, labelspacing=0.3, **placing)
+        style.legend_below(ax, handles)
         _scale(ax, np.array(drawn), np.array([series.mean(measure) for series in methods]))
         ax.set(xlabel="examples, $m$", ylabel=f"excess {risk} risk")
     return ax

@@ -115,6 +115,13 @@ def legend(ax: Axes, handles: list[Any], **placing: Any) -> None:
         label.set(text=label.get_text()[1:], **AS_TEXT)
 
 
+def legend_below(ax: Axes, handles: list[Any]) -> None:
+    columns = 1 if max(len(str(handle.get_label())) for handle in handles) > 22 else 2
+    # The offset is in font sizes, so that the legend clears the axis's label at any height.
+    placing = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 3.6, "columnspacing": 1.2}
+    legend(ax, handles, ncols=columns, labelspacing=0.3, **placing)
+
+
 def defaults(groups: str) -> dict[Any, Any]:
     """Matplotlib's own values for some groups of settings, whatever the user's are."""
     return {key: value for key, value in matplotlib.rcParamsDefault.items() if key.split(".")[0] in groups.split()}

@@ -31,7 +31,10 @@ _AGREEMENT = 1e-10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FunctionSurrogate(Surrogate):
-    """``decoder`` names the one that it was designed for, if that is not ``argmax``."""
+    """``decoder`` names the one that it was designed for, if that is not ``argmax``.
+
+    With ``treats_labels_alike``, renumbering the labels and their scores together is known to change nothing.
+    """
 
     function: Function
     program: Program
@@ -39,6 +42,7 @@ class FunctionSurrogate(Surrogate):
     limits: tuple[Affine, ...] = ()
     declared_convex: bool = False
     decoder: str | None = None
+    treats_labels_alike: bool = False
 
     @property
     def name(self) -> str:

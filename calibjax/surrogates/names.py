@@ -29,10 +29,11 @@ class Recipe(NamedTuple):
     constraints: tuple[str, ...] = ()
     decoder: str | None = None
     convex: bool = False
+    treats_labels_alike: bool = False
 
 
 def _plain(function: Function, *constraints: str, convex: bool = False) -> Callable[[Loss], Recipe]:
-    return lambda loss: Recipe(function, loss.labels, constraints, convex=convex)
+    return lambda loss: Recipe(function, loss.labels, constraints, convex=convex, treats_labels_alike=True)
 
 
 def _number(text: str, what: str, most: float = np.inf) -> float:
@@ -46,11 +47,16 @@ def _number(text: str, what: str, most: float = np.inf) -> float:
 def _focal(loss: Loss, gamma: str) -> Recipe:
     if loss.labels == 1:
         raise InputError("focal needs at least two labels.")
-    return Recipe(partial(catalogue.focal, gamma=_number(gamma, "gamma")), loss.labels)
+    return Recipe(partial(catalogue.focal, gamma=_number(gamma, "gamma")), loss.labels, treats_labels_alike=True)
 
 
 def _label_smoothing(loss: Loss, epsilon: str) -> Recipe:
-    return Recipe(partial(catalogue.label_smoothing, epsilon=_number(epsilon, "epsilon", 1)), loss.labels)
+    return _plain(partial(catalogue.label_smoothing, epsilon=_number(epsilon, "epsilon", 1)))(loss)
+
+
+def _quadratic(loss: Loss) -> Recipe:
+    alike = np.array_equal(loss.exact.index, 1 - np.eye(loss.labels))
+    return Recipe(partial(catalogue.quadratic, costs=loss.matrix), loss.predictions, treats_labels_alike=alike)
 
 
 def _square_costs(loss: Loss, name: str) -> NDArray[Any]:
@@ -121,11 +127,7 @@ NAMED: tuple[Entry[Recipe], ...] = (
     Entry("focal:GAMMA", "softmax, weighted by (1 - probability)^GAMMA", _focal),
     Entry("label-smoothing:EPSILON", "softmax, with a share of each label spread evenly", _label_smoothing),
     Entry("structured-hinge", "the hinge with the loss's costs for margins", _structured_hinge),
-    Entry(
-        "quadratic",
-        "least squares on minus the loss's costs",
-        lambda loss: Recipe(partial(catalogue.quadratic, costs=loss.matrix), loss.predictions),
-    ),
+    Entry("quadratic", "least squares on minus the loss's costs", _quadratic),
     Entry("binary-encoded", "for abstaining: the largest hinge over the label's bits", _binary_encoded),
     Entry("all-threshold:BINARY", "for ordered labels: a binary loss at each threshold", _all_threshold),
     Entry("top-k-hinge:K", "the hinge of the mean of the K worst margins", partial(_top_k, catalogue.top_k_hinge)),
@@ -163,4 +165,4 @@ def from_name(
     added = [constraints] if isinstance(constraints, str) else list(constraints)
     options: dict[str, Any] = {"constraints": [*recipe.constraints, *added], "convex": convex or recipe.convex}
     psi = from_function(recipe.function, labels=loss.labels, dim=recipe.dim, name=name, **options)
-    return replace(psi, decoder=recipe.decoder)
+    return replace(psi, decoder=recipe.decoder, treats_labels_alike=recipe.treats_labels_alike and not added)

@@ -117,7 +117,7 @@ class RayEngine(Engine):
         """For each start, the least risk at which a ray to an aim is found to decode to a wanted prediction."""
         padded = np.resize(aims, (2 ** int(np.ceil(np.log2(len(aims)))), aims.shape[1]))
         chunk = chunk_size(len(padded) * self._decoding_work * 1e8, entries=2**17, most=max(4096 // len(padded), 1))
-        return in_chunks(partial(_bisected, self.psi, self._rule, padded), [p.T, starts.T, wanted.T], chunk)[0]
+        return in_chunks(partial(nearest_along_rays, self.psi, self._rule, padded), [p.T, starts.T, wanted.T], chunk)[0]
 
     @property
     def _decoding_work(self) -> float:
@@ -133,16 +133,18 @@ def _winners(rule: Rule, u: jax.Array) -> tuple[jax.Array]:
 
 
 @partial(jax.jit, static_argnums=0)
-@partial(jax.vmap, in_axes=(None, None, None, 1, 1, 1))
-def _bisected(
+@partial(jax.vmap, in_axes=(None, None, None, 1, 1, 1), out_axes=-1)
+def nearest_along_rays(
     psi: Surrogate, rule: Rule, aims: jax.Array, p: jax.Array, start: jax.Array, wanted: jax.Array
-) -> tuple[jax.Array]:
+) -> tuple[jax.Array, jax.Array]:
+    """The least risk at which a ray from the start to an aim enters a wanted cell, and the scores there."""
+
     def hits(u: jax.Array) -> jax.Array:
         # A tie could be one of rounding, so only an outright win counts.
         least, most = rule.cost_range(u)
         return ~((least <= most.min()) & ~wanted).any()
 
-    def along(aim: jax.Array) -> jax.Array:
+    def along(aim: jax.Array) -> tuple[jax.Array, jax.Array]:
         def halve(_: int, ends: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
             middle = (ends[0] + ends[1]) / 2
             hit = hits(start + middle * (aim - start))
@@ -151,7 +153,8 @@ def _bisected(
         _, share = lax.fori_loop(0, _BISECTIONS, halve, (jnp.zeros(()), jnp.ones(())))
         u = jnp.where(starts_there, start, start + share * (aim - start))
         risk = p @ psi.losses(u)
-        return jnp.where((starts_there | (share < 1) | hits(aim)) & ~jnp.isnan(risk), risk, jnp.inf)
+        return jnp.where((starts_there | (share < 1) | hits(aim)) & ~jnp.isnan(risk), risk, jnp.inf), u
 
     starts_there = hits(start)
-    return (jax.vmap(along)(aims).min(),)
+    risks, scores = jax.vmap(along)(aims)
+    return risks.min(), scores[risks.argmin()]

@@ -72,9 +72,7 @@ class _Search:
         # Rivals sort first. Those past a point's own number are padding, and their rows are emptied.
         order = np.argsort(targets, axis=0, kind="stable")[np.minimum(np.arange(rivals), len(targets) - 1)]
         self.rivals, self.real = order, np.arange(rivals)[:, None] < (~targets).sum(axis=0)
-        width = len(a) * (3 if isinstance(chart.binary, Hinge) else 1)
-        self.entries = rivals * width * min(rivals, width)
-        self.work = 4e-6 * (width + rivals) + 1e-7 * self.entries + 2e-5 * len(a) * (not chart.has_closed_tilt)
+        self.work = node_work(chart, len(a), rivals)
 
     def run(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         prediction, point = np.nonzero(falls_short(lower, upper))
@@ -98,7 +96,7 @@ class _Search:
             nodes, waiting = waiting.where(now), waiting.where(~now)
             self.budget.spend(self.work * len(nodes.point))
             np.add.at(solved, nodes.point, 1)
-            bound, value, column, split = self._solve(nodes)
+            bound, value, _, column, split = self._solve(nodes)
             np.minimum.at(upper, nodes.point, value)
             nodes = nodes._replace(bound=np.fmax(nodes.bound, bound))
             if self.chart.is_smooth_and_convex:
@@ -110,22 +108,57 @@ class _Search:
         retire(waiting)
         return lower, upper
 
-    def _solve(self, nodes: _Nodes) -> list[NDArray[Any]]:
-        cells, own, rivals = self.cells, nodes.prediction, self.rivals[:, nodes.point]
-        rows = (cells.slopes[own] - cells.slopes[rivals]).swapaxes(1, 2)
-        errors = cells.errors[own] + cells.errors[rivals]
-        limits = cells.offsets[rivals] - cells.offsets[own] + errors
-        size, real = np.abs(rows).max(axis=1), self.real[:, nodes.point]
-        # A row that is all rounding must not be scaled up into a constraint.
-        constant = ~real | (size <= errors / len(self.a))
-        size = np.where(constant, np.inf, size)
-        limits = np.where(constant, np.where(real & (limits < -errors), -1.0, 1.0), limits / size)
-        batch = [self.a[:, nodes.point], self.b[:, nodes.point], rows / size[:, None], limits, nodes.lower, nodes.upper]
-        return in_chunks(
-            partial(_bound_nodes, self.chart),
-            batch,
-            chunk_size(self.entries, most=128 if self.chart.has_closed_tilt else 32),
-        )
+    def _solve(self, nodes: _Nodes) -> "Solved":
+        a, b = self.a[:, nodes.point], self.b[:, nodes.point]
+        rivals, real = self.rivals[:, nodes.point], self.real[:, nodes.point]
+        return solve(self.chart, self.cells, a, b, nodes.prediction, rivals, real, nodes.lower, nodes.upper)
+
+
+class Solved(NamedTuple):
+    """Bounds on each node's regret, the point that has the upper one, and the column and value at which to split."""
+
+    lower: Floats
+    upper: Floats
+    x: Floats
+    column: NDArray[Any]
+    split: Floats
+
+
+def solve(
+    chart: Chart,
+    cells: Polyhedra,
+    a: Floats,
+    b: Floats,
+    own: NDArray[np.intp],
+    rivals: NDArray[np.intp],
+    real: Mask,
+    lower: Floats,
+    upper: Floats,
+) -> Solved:
+    """The least regret in each box, where the ``own`` cell's cost is at most that of each ``real`` rival."""
+    rows = (cells.slopes[own] - cells.slopes[rivals]).swapaxes(1, 2)
+    errors = cells.errors[own] + cells.errors[rivals]
+    limits = cells.offsets[rivals] - cells.offsets[own] + errors
+    size = np.abs(rows).max(axis=1)
+    # A row that is all rounding must not be scaled up into a constraint.
+    constant = ~real | (size <= errors / len(a))
+    size = np.where(constant, np.inf, size)
+    limits = np.where(constant, np.where(real & (limits < -errors), -1.0, 1.0), limits / size)
+    chunk = chunk_size(_entries(chart, len(a), len(rivals)), most=128 if chart.has_closed_tilt else 32)
+    return Solved(*in_chunks(partial(_bound_nodes, chart), [a, b, rows / size[:, None], limits, lower, upper], chunk))
+
+
+def node_work(chart: Chart, columns: int, rivals: int) -> float:
+    scans = 2e-5 * columns * (not chart.has_closed_tilt)
+    return 4e-6 * (_width(chart, columns) + rivals) + 1e-7 * _entries(chart, columns, rivals) + scans
+
+
+def _width(chart: Chart, columns: int) -> int:
+    return columns * (3 if isinstance(chart.binary, Hinge) else 1)
+
+
+def _entries(chart: Chart, columns: int, rivals: int) -> int:
+    return rivals * _width(chart, columns) * min(rivals, _width(chart, columns))
 
 
 def _rank_within_point(nodes: _Nodes) -> NDArray[np.intp]:
@@ -139,7 +172,6 @@ def _rank_within_point(nodes: _Nodes) -> NDArray[np.intp]:
 def _bound_nodes(
     chart: Chart, a: jax.Array, b: jax.Array, rows: jax.Array, limits: jax.Array, lower: jax.Array, upper: jax.Array
 ) -> tuple[jax.Array, ...]:
-    """Each node's bounds on the regret, and the column and value at which to split it."""
     risk = partial(chart.risk, a, b)
     if isinstance(chart.binary, Hinge):
         x, multipliers = _minimise_hinge(a, b, rows, limits, lower, upper)
@@ -162,12 +194,13 @@ def _bound_nodes(
 
     # An interior point never reaches a bound, and where the slope there is infinite, that shows.
     snapped = jnp.where(jnp.abs(x - tilted) < _FEASIBLE / len(a), tilted, x)
-    value = jnp.fmin(jnp.fmin(regret_if_feasible(x), regret_if_feasible(snapped)), jnp.inf)
+    value = jnp.fmin(jnp.fmin(regret_if_feasible(x), at_snapped := regret_if_feasible(snapped)), jnp.inf)
+    best = jnp.where(at_snapped == value, snapped, x)
 
     # The duality gap is a sum over columns, so the largest share says where to split.
     column = jnp.nan_to_num(risk(x) + pull * x - dual).argmax(axis=0)
     split = jnp.clip((x + tilted) / 2, lower + (upper - lower) / 1024, upper - (upper - lower) / 1024)
-    return (jnp.where(empty, jnp.inf, bound), value, column, jnp.take_along_axis(split, column[None], axis=0)[0])
+    return (jnp.where(empty, jnp.inf, bound), value, best, column, jnp.take_along_axis(split, column[None], axis=0)[0])
 
 
 def _minimise_hinge(

@@ -19,7 +19,7 @@ from calibjax.solvers.precision import chunk_size, in_chunks
 from calibjax.surrogates import CodeSurrogate
 
 _ALWAYS_ENUMERATED = 10
-_MOST_ENUMERATED = 16
+MOST_ENUMERATED = 16
 # Stands for the price of a sign that the domain rules out, which a matrix product could not take as infinite.
 _PROHIBITIVE = 1e100
 
@@ -57,10 +57,10 @@ class SignEngine(CodeEngine):
             each, upper = in_chunks(kernel, [plus, minus, wrong.T], chunk_size(self.words.index.size))
             lower = each.min(axis=0)
             points = np.flatnonzero(falls_short(lower, upper))
-            if columns <= _MOST_ENUMERATED and (points := points[: budget.affordable(self._enumeration_work)]).size:
+            if columns <= MOST_ENUMERATED and (points := points[: budget.affordable(self._enumeration_work)]).size:
                 budget.spend(self._enumeration_work * len(points))
                 lower[points] = upper[points] = self._enumerate(plus[:, points], minus[:, points], wrong[points].T)
-            elif columns > _MOST_ENUMERATED:
+            elif columns > MOST_ENUMERATED:
                 for at in points[: budget.affordable(signs_failure.INTEGER_PROGRAMME_WORK)]:
                     lower[at], upper[at] = self._branch(
                         plus[:, at], minus[:, at], wrong[at], each[:, at], upper[at], budget
@@ -76,14 +76,14 @@ class SignEngine(CodeEngine):
         return float(2**self.psi.dim * (5e-9 + 2e-10 * sum(self.words.shape)))
 
     @cached_property
-    def _patterns(self) -> tuple[Mask, Mask]:
+    def patterns(self) -> tuple[Mask, Mask]:
         """Every pattern of positive signs, and the predictions that win or tie under it."""
         positive = signs_failure.all_patterns(self.psi.dim)
         votes = signs_failure.ranked_votes(self.words, positive)
         return positive, votes == votes.max(axis=1, keepdims=True)
 
     def _enumerate(self, plus: Floats, minus: Floats, wrong: Mask) -> Floats:
-        kernel = partial(_cheapest_pattern, *self._patterns)
+        kernel = partial(_cheapest_pattern, *self.patterns)
         return in_chunks(kernel, [plus, minus, wrong], chunk_size(2**self.psi.dim, entries=2**20))[0]
 
     def _branch(
@@ -105,23 +105,27 @@ class SignEngine(CodeEngine):
         return float(each.min()), upper
 
 
-@partial(jax.jit, static_argnums=0)
-def _prices(binary: BinaryLoss, a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Each column's least regret with a positive and with a negative sign, and the rounding in their sum."""
+def best_on_each_side(binary: BinaryLoss, a: jax.Array, b: jax.Array) -> list[tuple[jax.Array, jax.Array]]:
+    """Each column's best score and its risk: with a positive sign, and with a negative one."""
     risk, threshold, (lowest, highest) = partial(binary.weighted_risk, a, b), binary.threshold, binary.domain
     best = binary.minimiser(a, b)
 
-    def least_between(lower: float, upper: float) -> jax.Array:
+    def best_between(lower: float, upper: float) -> tuple[jax.Array, jax.Array]:
         if lower > upper:
-            return jnp.full_like(a, _PROHIBITIVE)
-        nearest = risk(jnp.clip(best, lower, upper))
+            return best, jnp.full_like(a, _PROHIBITIVE)
+        nearest = jnp.clip(best, lower, upper)
         if binary.convex or isinstance(binary, ProperComposite):
-            return nearest
-        return jnp.fmin(
-            nearest, scalar.minimise(risk, jnp.asarray(lower, a.dtype), jnp.asarray(upper, a.dtype), SCAN_KNOTS)[1]
-        )
+            return nearest, risk(nearest)
+        scanned, least = scalar.minimise(risk, jnp.asarray(lower, a.dtype), jnp.asarray(upper, a.dtype), SCAN_KNOTS)
+        return jnp.where(risk(nearest) <= least, nearest, scanned), jnp.fmin(risk(nearest), least)
 
-    plus, minus = (least_between(max(lowest, threshold), highest), least_between(lowest, min(highest, threshold)))
+    return [best_between(max(lowest, threshold), highest), best_between(lowest, min(highest, threshold))]
+
+
+@partial(jax.jit, static_argnums=0)
+def _prices(binary: BinaryLoss, a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """Each column's least regret with a positive and with a negative sign, and the rounding in their sum."""
+    (_, plus), (_, minus) = best_on_each_side(binary, a, b)
     least = jnp.minimum(plus, minus)
     return plus - least, minus - least, ROUNDING * (jnp.abs(least) + a + b).sum(axis=0)
 

@@ -1,14 +1,18 @@
 """Writing what was proved as a certificate. The checker reads the same format with code of its own."""
 
+import json
+import os
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from calibjax import checker
+from calibjax import certificates, checker
 from calibjax.calibration.problem import Problem
 from calibjax.calibration.proofs.prover import Miss, Proof
 from calibjax.calibration.proofs.question import Question
+from calibjax.errors import InputError
 from calibjax.exact import algebra, integers
 from calibjax.exact.matrix import ExactMatrix
 from calibjax.exact.piecewise import Affine
@@ -29,6 +33,23 @@ class Certificate:
         except checker.Rejected as reason:
             raise RuntimeError(f"the checker rejects calibjax's own proof, so no verdict is given: {reason}") from None
         return data
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Certified:
+    """A result that may have a certificate."""
+
+    evidence: Certificate | None = None
+
+    @property
+    def certificate(self) -> dict[str, Any] | None:
+        """The proof as plain data for ``cj.check``; None for a result that has none. Each use gives a new copy."""
+        return json.loads(json.dumps(self.evidence.confirmed)) if self.evidence else None
+
+    def save_certificate(self, path: str | os.PathLike[str]) -> None:
+        if self.evidence is None:
+            raise InputError("this result has no certificate, since it has no exact proof.")
+        certificates.write(self.evidence.confirmed, Path(path))
 
 
 def build(
@@ -62,6 +83,26 @@ def build(
             },
         }
     )
+
+
+def of_constant(
+    problem: Problem,
+    question: Question,
+    decoder: dict[str, Any],
+    constant: Fraction | float,
+    miss: Miss | None,
+    proof: Proof | None,
+) -> Certificate:
+    """The best linear constant, with the point that attains it. An infinite one has no proof but that point."""
+    if proof is not None:
+        attained = None
+        if miss is not None:
+            point = _witness(question, miss)
+            attained = point["optimal_for"][0] | {key: point[key] for key in ("x", "prediction", "signs")}
+        proof = proof._replace(evidence={"constant": constant, "attained": attained, **proof.evidence})
+    certificate = build(problem, question, decoder, bound=proof, witness=None if proof else miss)
+    certificate.content["claim"]["constant"] = constant if proof else "inf"
+    return certificate
 
 
 def _surrogate(question: Question) -> dict[str, Any]:

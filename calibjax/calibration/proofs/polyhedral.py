@@ -24,17 +24,17 @@ _CELLS_TRIED = 6
 _VERTICES_TRIED = 60
 
 
-class _CellProver(Prover):
+class CellProver(Prover):
     """Cells are numbered, and each belongs to one prediction."""
 
     follows_existence = True
 
     @property
     @abstractmethod
-    def _owners(self) -> Sequence[int]: ...
+    def owners(self) -> Sequence[int]: ...
 
     @abstractmethod
-    def _cell(self, at: int) -> Sequence[Affine]: ...
+    def cell(self, at: int) -> Sequence[Affine]: ...
 
     @abstractmethod
     def _leads(self, counts: Integers, at: int) -> Sequence[Affine]:
@@ -49,7 +49,7 @@ class _CellProver(Prover):
         empty: dict[int, Multipliers] = {}
         clear: list[dict[int, tuple[Fraction, Multipliers]]] = []
         for counts, overall, _ in question.subdivision.walk():
-            regrets, scale = question.regrets(counts)[self._owners], question.unit * counts.sum()
+            regrets, scale = question.regrets(counts)[self.owners], question.unit * counts.sum()
             clear.append({})
             for at in np.argsort(-regrets, kind="stable").tolist():
                 if (regret := Fraction(regrets[at], scale)) <= self.level:
@@ -57,15 +57,15 @@ class _CellProver(Prover):
                 if at in empty:
                     continue
                 if at not in cells:
-                    cells[at] = RiskMinimiser(question.form, self.budget, self._cell(at))
+                    cells[at] = RiskMinimiser(question.form, self.budget, self.cell(at))
                 least = cells[at].least(counts)
                 if least is None:
-                    empty[at] = self._emptiness(at)
+                    empty[at] = self.emptiness(at)
                 elif least.risk > overall.risk:
                     clear[-1][at] = regret, least.multipliers
                 else:
                     self.record(
-                        Miss(counts, least.scores, self._owners[at], regret, self._is_tied(counts, least.scores))
+                        Miss(counts, least.scores, self.owners[at], regret, self._is_tied(counts, least.scores))
                     )
         needed = [{at: proof for at, (regret, proof) in each.items() if regret > self.level} for each in clear]
         reason = f"each cell of the decoder was tested at all {len(clear):,} vertices of the least surrogate risk"
@@ -73,7 +73,7 @@ class _CellProver(Prover):
 
     def miss_at(self, counts: Integers, shared: Integers) -> Miss | None:
         question, form = self.question, self.question.form
-        least, regrets = question.least(shared), question.regrets(counts)[self._owners]
+        least, regrets = question.least(shared), question.regrets(counts)[self.owners]
         optimal, found = form.no_worse_than(shared, least.risk), self._decoded(counts, least.scores)
         with self.budget.attempt():
             for at in np.argsort(-regrets, kind="stable")[: min(np.count_nonzero(regrets), _CELLS_TRIED)].tolist():
@@ -88,9 +88,9 @@ class _CellProver(Prover):
         vertices = sorted((vertex.counts for vertex in self.question.subdivision.vertices), key=sum)
         return ([counts] for counts in [miss.counts, *vertices[:_VERTICES_TRIED]])
 
-    def _emptiness(self, at: int) -> Multipliers:
+    def emptiness(self, at: int) -> Multipliers:
         form = self.question.form
-        return piecewise.largest_slack(form.epigraph, self._cell(at), form.width, self.budget).duals
+        return piecewise.largest_slack(form.epigraph, self.cell(at), form.width, self.budget).duals
 
     def _is_tied(self, counts: Integers, scores: Sequence[Fraction]) -> bool:
         return bool(self.question.best(counts)[self._winners(scores)].any())
@@ -101,16 +101,16 @@ class _CellProver(Prover):
         return Miss(counts, scores, prediction, regret, self._is_tied(counts, scores)) if regret else None
 
 
-class PolyhedralProver(LeastCostProver, _CellProver):
+class PolyhedralProver(LeastCostProver, CellProver):
     @property
-    def _owners(self) -> Sequence[int]:
+    def owners(self) -> Sequence[int]:
         return list(range(len(self.costs)))
 
     def fails_nearby(self, miss: Miss) -> bool:
         form, leads = self.question.form, self._leads(miss.counts, miss.prediction)
         return piecewise.largest_slack(form.constraints, leads, form.dim, self.budget).value > 0
 
-    def _cell(self, at: int) -> list[Affine]:
+    def cell(self, at: int) -> list[Affine]:
         self.budget.charge(5e-6 * sum(1 + len(cost.slopes) for cost in self.costs))
         return [self.costs[at].minus(other) for other in self.costs]
 
@@ -120,7 +120,7 @@ class PolyhedralProver(LeastCostProver, _CellProver):
         return [t for t, cost in enumerate(costs) if cost == least]
 
 
-class RegionProver(_CellProver):
+class RegionProver(CellProver):
     def __init__(self, question: Question, extra: float, regions: Regions) -> None:
         super().__init__(question, extra)
         self.regions = regions
@@ -131,26 +131,24 @@ class RegionProver(_CellProver):
         return {"rule": "cells", "cells": [{"prediction": t, "rows": rows} for t, rows in cells]}
 
     @property
-    def _owners(self) -> Sequence[int]:
+    def owners(self) -> Sequence[int]:
         return list(self.regions.predictions)
 
     def fails_nearby(self, miss: Miss) -> bool:
         right, constraints = self.question.best(miss.counts), self.question.form.constraints
         return self.regions.can_win_outright(miss.x, right, constraints, self.budget)
 
-    def _cell(self, at: int) -> Sequence[Affine]:
+    def cell(self, at: int) -> Sequence[Affine]:
         return self.regions.rows[at]
 
     def _leads(self, counts: Integers, at: int) -> Sequence[Affine]:
-        return self._cell(at)
+        return self.cell(at)
 
     def _winners(self, scores: Sequence[Fraction]) -> list[int]:
         return self.regions.winners(scores)
 
 
-def vertex_evidence(
-    question: Question, cells: Sequence[dict[int, Multipliers]], empty: dict[int, Multipliers]
-) -> dict[str, Any]:
+def vertex_evidence(question: Question, cells: Sequence[dict[int, Any]], empty: dict[int, Any]) -> dict[str, Any]:
     vertices = [
         {"p": integers.fractions(counts, counts.sum()), "multipliers": least.multipliers, "cells": by_cell}
         for (counts, least, _), by_cell in zip(question.subdivision.vertices, cells, strict=True)

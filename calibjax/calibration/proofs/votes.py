@@ -32,7 +32,7 @@ class VoteProver(Prover):
         return positive - negative
 
     @cached_property
-    def _fast_words(self) -> NDArray[Any]:
+    def fast_words(self) -> NDArray[Any]:
         return self.words.astype(np.int64) if self.question.sides[2] < 2**30 else self.words
 
     def shortcut(self) -> None:
@@ -51,7 +51,7 @@ class VoteProver(Prover):
         for t in np.argsort(-costs.max(axis=0), kind="stable").tolist():
             self.budget.charge(1e-7 * (costs.size + self.words.size))
             gains = costs[:, t] - costs.T
-            most, leads = gains.max(axis=1), self._fast_words[t] - self._fast_words
+            most, leads = gains.max(axis=1), self.fast_words[t] - self.fast_words
             for rival in np.argsort(-most, kind="stable").tolist():
                 if most[rival] > self.level * unit:
                     cases[f"{t} {rival}"] = most[rival], self._search(region, t, leads, gains[rival])
@@ -70,7 +70,7 @@ class VoteProver(Prover):
         while waiting:
             self.budget.charge(1.2e-4 + (5e-8 if leads.dtype == object else 6e-9) * (leads.size + conflict_signs.size))
             signs, counts = waiting.pop()
-            margins = _best_margins(leads, signs)
+            margins = best_margins(leads, signs)
             if margins.min() < 0:
                 tree.append(f"beaten {margins.argmin()}")
                 continue
@@ -93,7 +93,7 @@ class VoteProver(Prover):
                     continue
             assert counts is not None
             leanings = self._leanings(counts)
-            column = _deciding_column(leads, signs, leanings, margins)
+            column = deciding_column(leads, signs, leanings, margins)
             if column is None:
                 waiting.append((signs, None))
                 continue
@@ -116,7 +116,7 @@ class VoteProver(Prover):
         if np.count_nonzero(leanings == 0) <= _MOST_FREE_TRIED:
             patterns = _completions(leanings)
         else:
-            leads = self._fast_words[regrets > 0] - self._fast_words[regrets.argmin()]
+            leads = self.fast_words[regrets > 0] - self.fast_words[regrets.argmin()]
             # The last pattern does not depend on the distribution, so it is wrong for one of any two that clash.
             patterns = np.where(leanings == 0, np.where(np.vstack([leads, 0 * leads[0]]) < 0, -1, 1), leanings)
         winners, ranks = self._winners(patterns), np.unique(regrets, return_inverse=True)[1]
@@ -145,20 +145,20 @@ class VoteProver(Prover):
         if undecided.sum() <= _MOST_FREE_COUNTED:
             tied = bool(self._winners(_completions(settled))[:, best].any())
         else:
-            tied = any(_best_margins(word - self._fast_words, settled).min() >= 0 for word in self._fast_words[best])
+            tied = any(best_margins(word - self.fast_words, settled).min() >= 0 for word in self.fast_words[best])
         return Miss(counts, tuple(x), prediction, question.regret(counts, prediction), tied, tuple(signs.tolist()))
 
     def _leanings(self, counts: Integers) -> Signs:
         return np.sign(self.question.product(counts, self.words)).astype(np.int64)
 
     def _winners(self, patterns: Signs) -> NDArray[np.bool_]:
-        words = self._fast_words
+        words = self.fast_words
         self.budget.charge(1e-4 + len(patterns) * words.size * (1e-7 if words.dtype == object else 3e-9))
         votes = patterns @ words.T
         return votes == votes.max(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 
-def _best_margins(leads: NDArray[Any], signs: Signs) -> NDArray[Any]:
+def best_margins(leads: NDArray[Any], signs: Signs) -> NDArray[Any]:
     """The largest lead over each word that any choice of the missing signs gives."""
     return leads @ signs + np.abs(leads[:, signs == 0]).sum(axis=1)  # type: ignore[no-any-return]
 
@@ -170,10 +170,10 @@ def _completions(signs: Signs) -> Signs:
     return patterns
 
 
-def _deciding_column(leads: NDArray[Any], signs: Signs, leanings: Signs, margins: NDArray[Any]) -> int | None:
+def deciding_column(leads: NDArray[Any], signs: Signs, leanings: Signs, margins: NDArray[Any]) -> int | None:
     """A column whose sign at the distribution helps the closest rival that wins there; else any that matters."""
     unset = signs == 0
-    ahead = np.flatnonzero(_best_margins(leads, np.where(unset, leanings, signs)) < 0)
+    ahead = np.flatnonzero(best_margins(leads, np.where(unset, leanings, signs)) < 0)
     if ahead.size:
         return int(np.argmin(leads[ahead[margins[ahead].argmin()]] * leanings * unset))
     stakes = np.abs(leads).sum(axis=0) * unset

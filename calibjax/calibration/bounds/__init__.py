@@ -1,0 +1,1 @@
+"""Calibration functions: how much surrogate regret a given target regret takes."""

@@ -1,0 +1,66 @@
+"""Upper bounds on delta: a seeded local search among the distributions at which a prediction has each regret."""
+
+import numpy as np
+
+from calibjax.calibration.bounds.cell_risks import CellRisks, Risks
+from calibjax.calibration.bounds.ledger import SLACK, Indices, Ledger, onto_level
+from calibjax.calibration.engines.engine import Floats
+
+_PAIRS_A_LEVEL = 48
+_TRIALS_A_LEVEL = 16
+_SPREADS = np.geomspace(1.5, 0.01, 14)
+
+
+def try_points(ledger: Ledger, risks: CellRisks, p: Floats, predictions: Indices) -> tuple[Risks, Risks]:
+    """Record these points, and return the least risks at them: overall, and in the predictions' cells."""
+    overall = risks.overall(p)
+    within = risks.within(p, predictions, overall)
+    with np.errstate(invalid="ignore"):
+        ledger.offer(p, within.u, predictions, np.maximum(within.upper - overall.lower, 0))
+    return overall, within
+
+
+def try_on_levels(ledger: Ledger, risks: CellRisks, p: Floats, pairs: Indices, levels: Floats) -> None:
+    """Move each point to where the first of its pair of predictions loses just the level to the second."""
+    gains = (ledger.costs[:, pairs[:, 0]] - ledger.costs[:, pairs[:, 1]]).T
+    possible = np.flatnonzero(gains.max(axis=1) >= levels * SLACK)[: max(risks.budget.affordable(risks.work_each), 8)]
+    if possible.size:
+        try_points(ledger, risks, onto_level(p[possible], gains[possible], levels[possible]), pairs[possible, 0])
+
+
+def search(ledger: Ledger, risks: CellRisks) -> None:
+    random = np.random.RandomState(0)
+    _start(ledger, risks, random)
+    for spread in _SPREADS:
+        rows = [at for at in np.flatnonzero(ledger.is_open) if ledger.attained[at]] * _TRIALS_A_LEVEL
+        if not rows or not risks.budget.available:
+            return
+        best = [each for at in rows if (each := ledger.attained[at])]
+        p, predictions = np.array([each.p for each in best]), [each.prediction for each in best]
+        pairs = np.column_stack([predictions, (p @ ledger.costs).argmin(axis=1)])
+        # The best point is often on a low face, so labels must be able to leave as well as to enter.
+        changes = random.random_sample(p.shape) * p.shape[1]
+        moved = p * np.exp(spread * random.normal(size=p.shape)) * (changes > 0.4) + spread / 4 * (changes > 0.4) * (
+            changes < 0.8
+        )
+        try_on_levels(ledger, risks, moved, pairs, ledger.levels[rows])
+
+
+def _start(ledger: Ledger, risks: CellRisks, random: np.random.RandomState) -> None:
+    """For some pairs of predictions: the edge along which they differ most, the centre, and a random point."""
+    costs, allowed = ledger.costs, risks.predictions
+    labels, count = costs.shape
+    if len(allowed) * count <= _PAIRS_A_LEVEL:
+        pairs = np.array([(t, s) for t in allowed for s in range(count)]).reshape(-1, 2)
+    else:
+        firsts = allowed[random.randint(len(allowed), size=_PAIRS_A_LEVEL)]
+        pairs = np.column_stack([firsts, costs[random.randint(labels, size=_PAIRS_A_LEVEL)].argmin(axis=1)])
+    worst = allowed[costs[:, allowed].max(axis=0).argmax()]
+    pairs = np.vstack([[worst, costs[costs[:, worst].argmax()].argmin()], pairs])
+    gains = (costs[:, pairs[:, 0]] - costs[:, pairs[:, 1]]).T
+    edges = (np.arange(labels) == gains.argmax(axis=1)[:, None]) | (np.arange(labels) == gains.argmin(axis=1)[:, None])
+    p = np.vstack([edges, np.ones(gains.shape), random.dirichlet(np.full(labels, 0.5), len(pairs))])
+    each = len(ledger.levels)
+    try_on_levels(
+        ledger, risks, p.repeat(each, 0), np.tile(pairs, (3, 1)).repeat(each, 0), np.tile(ledger.levels, len(p))
+    )
