@@ -10,6 +10,7 @@ from calibjax.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
     from calibjax import binary, codes, decoders, losses, plots, simplex, surrogates, testing
+    from calibjax import estimator as estimator
     from calibjax.calibration.bounds.delta import bound
     from calibjax.calibration.bounds.result import Bound
     from calibjax.calibration.design import Design, design
@@ -93,7 +94,8 @@ _NESTED_MODULES = {"distributions": "learning.distributions", "features": "learn
 if not TYPE_CHECKING:  # A type checker that saw __getattr__ would accept any misspelt name.
 
     def __getattr__(name: str) -> Any:
-        if name not in __all__:
+        # The estimator is not in __all__, since a star import must work without scikit-learn.
+        if name not in (*__all__, "estimator"):
             raise AttributeError(f"module 'calibjax' has no attribute {name!r}")
         module = importlib.import_module(f"calibjax.{(_HOMES | _NESTED_MODULES).get(name, name)}")
         globals()[name] = getattr(module, name) if name in _HOMES else module

@@ -11,6 +11,7 @@ from experiments import (
     code_lengths,
     hinge_plateau,
     misspecification,
+    real_data,
     scikit_learn_decoder,
     theorem_8_scalings,
 )
@@ -67,3 +68,11 @@ def test_scikit_learn_decoder_and_scikit_learn_itself(quickly):
     x, y = cj.distributions.cells(scikit_learn_decoder.POSTERIORS).sample(4096)
     peer = OutputCodeClassifier(LogisticRegression(), random_state=6).fit(np.hstack([1 - x, x]), y)
     assert (peer.code_book_.tolist(), peer.predict(np.eye(2)).tolist()) == (scikit_learn_decoder.CODE, [1, 1])
+
+
+def test_real_data():
+    found = real_data.main(["--quick"], standalone_mode=False)["wine"]
+    # On the 0-1 loss, ours decodes the same fits as scikit-learn's one-vs-rest does, and in the same way.
+    assert found["0-1"]["one-vs-all, plug-in"] == pytest.approx(found["0-1"]["OneVsRest"])
+    assert found["costs"]["one-vs-all, plug-in"] != pytest.approx(found["costs"]["OneVsRest"])
+    assert 0 < np.mean(found["0-1"]["multinomial, least cost"]) < 0.1

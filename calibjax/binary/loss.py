@@ -81,6 +81,10 @@ class BinaryLoss:
         a, b = jax.lax.stop_gradient((a, b))
         return scalar.minimising_interval(lambda u: self.weighted_risk(a, b, u), lower, upper, SCAN_KNOTS)
 
+    def __deepcopy__(self, memo: dict[int, object]) -> "BinaryLoss":
+        """It is immutable, and kernels are compiled for each instance."""
+        return self
+
     def __repr__(self) -> str:
         link = "no link" if self.link is None else f"{self.link.name} link"
         return f"<binary loss {self.name} on [{self.domain[0]:g}, {self.domain[1]:g}], {link}>"

@@ -1,6 +1,8 @@
 """The binary surrogates that have names. The first three are the paper's Table 1, scaled as there."""
 
+import copyreg
 from dataclasses import replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -113,6 +115,17 @@ NAMED = (
     _entry(probit, "the log loss with the probit link; strictly proper"),
     _entry(cloglog, "the log loss with the complementary log-log link; strictly proper, not margin-based"),
 )
+
+
+def _pickled(loss: BinaryLoss) -> Any:
+    """A named loss is stored as its name, since its functions cannot be."""
+    if any(entry.build() is loss for entry in NAMED):
+        return from_name, (loss.name,)
+    return object.__reduce_ex__(loss, 2)
+
+
+copyreg.pickle(ProperComposite, _pickled)
+copyreg.pickle(Hinge, _pickled)
 
 
 def from_name(name: str) -> BinaryLoss:

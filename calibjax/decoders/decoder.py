@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -108,6 +108,10 @@ class BoundDecoder(ABC):
                 f"{self.name} needs one code word for each prediction, but there are "
                 f"{self.surrogate.labels} code words and {self.loss.predictions} predictions."
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Rules and cells hold closures, and are built again on first use."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __repr__(self) -> str:
         return f"<decoder {self.name} from {self.surrogate.name} to {self.loss.name}>"

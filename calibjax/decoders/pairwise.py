@@ -20,6 +20,11 @@ from calibjax.solvers.nonnegative import least_squares_on_simplex
 _SOLVER_ROUNDING = 16
 
 
+def coupled(positive: jax.Array, negative: jax.Array, probabilities: jax.Array) -> jax.Array:
+    """The distribution that best explains the columns' probabilities."""
+    return least_squares_on_simplex(((1 - probabilities) * positive - probabilities * negative).T)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _Coupled(Rule):
@@ -29,9 +34,7 @@ class _Coupled(Rule):
     link: Link = field(metadata=STATIC)
 
     def costs(self, u: jax.Array) -> tuple[jax.Array, jax.Array]:
-        probabilities = self.link.inverse(u)
-        residuals = (1 - probabilities) * self.positive - probabilities * self.negative
-        risks = dot(self.loss.T, least_squares_on_simplex(residuals.T))
+        risks = dot(self.loss.T, coupled(self.positive, self.negative, self.link.inverse(u)))
         return risks, _SOLVER_ROUNDING * risks
 
     def sensitivities(self, best: jax.Array) -> jax.Array:

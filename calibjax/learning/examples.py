@@ -58,7 +58,7 @@ def checked_labels(y: Any, psi: Surrogate, count: int) -> NDArray[np.int64]:
 def checked_weights(weights: Any, count: int, what: str = "sample_weight") -> Floats:
     array = np.ones(count) if weights is None else real_numbers(weights, what)
     if array.shape != (count,) or not (array >= 0).all() or not 0 < array.sum() < np.inf:
-        raise InputError(f"{what} needs {count:,} finite numbers, none negative and not all 0.")
+        raise InputError(f"{what} needs {count:,} finite numbers, none negative and not all zero.")
     return array
 
 

@@ -1,0 +1,12 @@
+"""For scikit-learn: a classifier that is consistent for your costs, and a check of scikit-learn's own."""
+
+import importlib.util
+
+if importlib.util.find_spec("sklearn") is None:
+    raise ImportError("calibjax.estimator needs scikit-learn. Install it with: pip install 'calibjax[sklearn]'")
+
+from calibjax.estimator.classifier import CalibrationWarning, CodeClassifier
+from calibjax.estimator.fitted import Audit, audit, redecode
+from calibjax.estimator.scoring import loss_scorer
+
+__all__ = ["Audit", "CalibrationWarning", "CodeClassifier", "audit", "loss_scorer", "redecode"]

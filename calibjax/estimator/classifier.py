@@ -1,0 +1,217 @@
+"""A scikit-learn classifier that trains an output code and decodes it for the user's costs."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from calibjax import binary as binaries
+from calibjax import surrogates
+from calibjax.binary import BinaryLoss
+from calibjax.calibration.verdicts import verify
+from calibjax.decoders.names import bind
+from calibjax.errors import InputError
+from calibjax.estimator import columns, matching
+from calibjax.estimator.columns import Floats
+from calibjax.estimator.decoding import Decoding
+from calibjax.learning import examples, training
+
+
+class CalibrationWarning(UserWarning):
+    """The code and decoder are not calibrated for the loss, or could not be shown to be free of failures."""
+
+
+class CodeClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Learn a probability for each column of a code, and predict what has the least expected cost.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``, optional
+        Cloned for each column. Without one, linear models are trained by ``cj.fit``.
+    loss : matrix, DataFrame, calibjax loss or its name, optional
+        The cost of each prediction (a column) for each true class (a row); 0-1 by default. Named rows are matched to
+        the classes, and others follow their sorted order. Columns past the classes' own are extra predictions.
+    code : name, calibjax code, matrix or DataFrame
+        A row for each class.
+    decoder : "plug-in" or "coupling", optional
+        By default, plug-in if the code leaves no class out of a column.
+    predictions : sequence, optional
+        What ``predict`` returns for each column of the loss.
+    binary, regularisation, intercept
+        For the linear models. The defaults match ``LogisticRegression()``.
+    budget : float or None
+        The work allowed for verifying the code and decoder at ``fit``. None skips that.
+    n_jobs : int, optional
+        How many clones of ``estimator`` to fit at once.
+    seed : int
+        Seeds the codes ``dense:D`` and ``sparse:D``.
+
+    Attributes
+    ----------
+    classes_, predictions_ : the classes seen, and all that ``predict`` can return
+    loss_, code_, report_ : the calibjax loss and code, and the verdict on them
+    estimators_ : the fitted clones; or else ``coef_``, ``intercept_`` and ``convergence_``
+
+    Examples
+    --------
+    >>> X, y = [[0]] * 20, ["well"] * 17 + ["ill"] * 3
+    >>> CodeClassifier(loss=[[0, 10], [1, 0]]).fit(X, y).predict([[0]]).tolist()
+    ['ill']
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        loss: Any = None,
+        code: Any = "one-vs-all",
+        decoder: str | None = None,
+        predictions: Any = None,
+        binary: str | BinaryLoss = "logistic",
+        regularisation: Any = "1/m",
+        intercept: training.Intercept = "free",
+        budget: float | None = 10,
+        n_jobs: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.loss = loss
+        self.code = code
+        self.decoder = decoder
+        self.predictions = predictions
+        self.binary = binary
+        self.regularisation = regularisation
+        self.intercept = intercept
+        self.budget = budget
+        self.n_jobs = n_jobs
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Verify the code and decoder, then train. A weight counts as that many copies of its example."""
+        if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
+            raise InputError(f"{self.estimator!r} has no predict_proba. Wrap it in CalibratedClassifierCV.")
+        if self.estimator is not None and get_tags(self.estimator).input_tags.pairwise:
+            raise InputError("a precomputed kernel or distance is not supported, since columns train on subsets.")
+        labels = validate_data(self, y=y)
+        check_classification_targets(labels)
+        X = self._checked(X, reset=True)
+        check_consistent_length(X, labels)
+        weights = examples.checked_weights(sample_weight, len(labels))
+        classes, which = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise InputError("y holds only one class. A classifier needs at least two.")
+
+        psi = self._prepare(classes)
+        rows, code = self._rows[which], self.code_
+        if self.estimator is None:
+            options = {"regularisation": self.regularisation, "intercept": self.intercept, "sample_weight": weights}
+            model = training.fit(psi, X, rows, **options)
+            self.coef_, self.intercept_, self.convergence_ = model.weights.T, model.intercept, model.convergence
+        else:
+            sides = zip(code.positive.floats.T, code.negative.floats.T, strict=True)
+            self.estimators_ = Parallel(n_jobs=self.n_jobs)(
+                delayed(columns.fit_column)(self.estimator, X, a[rows] * weights, b[rows] * weights) for a, b in sides
+            )
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The prediction with the least expected cost; of several, the first."""
+        estimates = self.column_probabilities(X)
+        return self.predictions_[self._decoding.best(estimates)]
+
+    def expected_costs(self, X: Any) -> Floats:
+        """A column for each of ``predictions_``. It is infinite for one that plug-in rules out as never best.
+
+        Where the code determines only the differences between costs, each row is off by a constant.
+        """
+        estimates = self.column_probabilities(X)
+        return self._decoding.expected_costs(estimates)
+
+    def _has_probabilities(self) -> bool:
+        if hasattr(self, "_decoding") and not self._decoding.determines_probabilities:
+            raise AttributeError(f"the code {self.code_.name} does not determine the classes' probabilities.")
+        return True
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of ``classes_``. It exists only if the code determines them."""
+        estimates = self.column_probabilities(X)
+        seen = self._decoding.probabilities(estimates)[:, self._rows]
+        return seen + (1 - seen.sum(axis=1, keepdims=True)).clip(0) / len(self._rows)  # type: ignore[no-any-return]
+
+    def column_probabilities(self, X: Any) -> Floats:
+        """Each column's estimate that its label is +1."""
+        check_is_fitted(self)
+        X = self._checked(X, reset=False)
+        if self._binary is not None:
+            return columns.through_link(self._binary, X @ self.coef_.T + self.intercept_)
+        count = X.shape[0] if hasattr(X, "shape") else len(X)
+        return np.column_stack([columns.probabilities(each, X, count) for each in self.estimators_])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, as for any classifier. To select models by your costs, use ``loss_scorer``."""
+        predicted, labels = self.predict(X), column_or_1d(y)
+        check_consistent_length(predicted, labels, sample_weight)
+        return float(np.average(predicted.astype(object) == labels.astype(object), weights=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.estimator is not None:
+            inner = get_tags(self.estimator).input_tags
+            for name in ("sparse", "allow_nan", "positive_only", "categorical", "string"):
+                setattr(tags.input_tags, name, getattr(inner, name))
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_") or hasattr(self, "estimators_")
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        if self.estimator is None:
+            return validate_data(self, X, dtype=np.float64, reset=reset)
+        # The estimator may want text or a DataFrame, so it does its own checks.
+        (X,) = indexable(X)
+        if getattr(X, "ndim", 2) == 1 and getattr(X, "dtype", np.dtype(object)).kind in "biuf":
+            check_array(X)
+        return validate_data(self, X, skip_check_array=True, reset=reset)
+
+    def _prepare(self, classes: matching.Values) -> surrogates.CodeSurrogate:
+        """Set all that does not depend on the inputs."""
+        if self.decoder not in (None, "plug-in", "coupling"):
+            raise InputError(f"the decoder must be 'plug-in' or 'coupling', not {self.decoder!r}.")
+        loss, rows, predictions = matching.costs_for(self.loss, classes, self.predictions)
+        code = matching.code_for(self.code, loss, self.seed)
+        # Any estimator of probabilities has the minimisers of a strictly proper loss, so one stands for all.
+        binary: Any = self.binary if self.estimator is None else binaries.logistic
+        psi = surrogates.from_code(code, binaries.from_name(binary) if isinstance(binary, str) else binary)
+        if psi.binary.link is None:
+            raise InputError(
+                f"{psi.binary.name} gives no probabilities to decode. Choose a proper loss, as logistic is."
+            )
+        decode = bind(self.decoder or ("plug-in" if code.is_full else "coupling"), loss, psi)
+        report = None if self.budget is None else verify(loss, psi, decoder=decode, budget=self.budget)
+        if report is not None and report.verdict in ("not_calibrated", "inconclusive"):
+            does = "does not" if report.witness else "may not"
+            warnings.warn(
+                f"Even with unlimited data, this classifier {does} minimise its loss.\n{report!r}",
+                CalibrationWarning,
+                3,
+            )
+
+        for stale in ("coef_", "intercept_", "convergence_", "estimators_"):
+            self.__dict__.pop(stale, None)
+        self.classes_, self.predictions_, self.loss_, self.code_, self.report_ = (
+            classes,
+            predictions,
+            loss,
+            code,
+            report,
+        )
+        self._rows, self._decoding = rows, Decoding(decode)
+        self._binary: Any = psi.binary if self.estimator is None else None
+        return psi

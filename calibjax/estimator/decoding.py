@@ -1,0 +1,73 @@
+"""From the columns' probabilities to an estimate of the distribution, and to the expected cost of each prediction."""
+
+from functools import partial
+
+import jax
+import numpy as np
+import optax
+
+from calibjax import losses
+from calibjax.calibration.proofs import spans
+from calibjax.calibration.proofs.question import Question
+from calibjax.decoders import BoundDecoder
+from calibjax.decoders.cells import Polyhedra
+from calibjax.decoders.pairwise import coupled
+from calibjax.estimator.columns import Floats
+from calibjax.exact import algebra
+from calibjax.exact.budget import Budget
+from calibjax.solvers.precision import chunk_size, in_chunks
+from calibjax.surrogates import CodeSurrogate
+
+_TIE = 1e-12
+
+
+class Decoding:
+    """Plug-in or coupling, held as plain arrays."""
+
+    def __init__(self, decode: BoundDecoder) -> None:
+        psi, loss = decode.surrogate, decode.loss
+        assert isinstance(psi, CodeSurrogate)
+        self.costs, self.positive, self.negative = loss.matrix, psi.code.positive.floats, psi.code.negative.floats
+        self.tie = _TIE * float(np.abs(self.costs).max())
+        self.barred, self.slopes = np.zeros(loss.predictions, dtype=bool), None
+        rank = algebra.affine_rank(psi.code.positive) if psi.code.is_full else None
+        if isinstance(decode.cells, Polyhedra):
+            self.barred = ~np.isin(np.arange(loss.predictions), decode.cells.predictions)
+            # Least squares is linear, so plug-in's fitted costs are the costs of the fitted distribution.
+            left, singular, right = np.linalg.svd(self.positive - self.positive.mean(axis=0), full_matrices=False)
+            self.slopes = right[:rank].T / singular[:rank] @ left[:, :rank].T
+        if rank is None:
+            question = Question(losses.zero_one(loss.labels), psi, Budget())
+            self.determines_probabilities = spans.coupling_proof(question) is not None
+        else:
+            self.determines_probabilities = rank == loss.labels - 1
+
+    def expected_costs(self, columns: Floats) -> Floats:
+        return np.where(self.barred, np.inf, self._estimate(columns) @ self.costs)
+
+    def best(self, columns: Floats) -> np.ndarray:
+        """The first of any that tie, whatever the rounding."""
+        costs = self.expected_costs(columns)
+        return (costs <= costs.min(axis=1, keepdims=True) + self.tie).argmax(axis=1)  # type: ignore[no-any-return]
+
+    def probabilities(self, columns: Floats) -> Floats:
+        estimate = self._estimate(columns)
+        return estimate if self.slopes is None else in_chunks(_projected, [estimate.T], 256)[0].T
+
+    def _estimate(self, columns: Floats) -> Floats:
+        if self.slopes is not None:
+            return 1 / len(self.costs) + (columns - self.positive.mean(axis=0)) @ self.slopes  # type: ignore[no-any-return]
+        kernel = partial(_coupled, self.positive.copy(), self.negative.copy())
+        return in_chunks(kernel, [columns.T], chunk_size(self.positive.size, entries=2**18, most=64))[0].T
+
+
+@jax.jit
+@partial(jax.vmap, in_axes=(None, None, 1), out_axes=1)
+def _coupled(positive: jax.Array, negative: jax.Array, columns: jax.Array) -> tuple[jax.Array]:
+    return (coupled(positive, negative, columns),)
+
+
+@jax.jit
+@partial(jax.vmap, in_axes=1, out_axes=1)
+def _projected(estimate: jax.Array) -> tuple[jax.Array]:
+    return (optax.projections.projection_simplex(estimate),)

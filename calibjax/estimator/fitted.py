@@ -1,0 +1,192 @@
+"""scikit-learn's fitted one-vs-rest, one-vs-one and output-code classifiers: are they calibrated, and can they be?"""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
+from sklearn.utils.validation import check_is_fitted
+
+from calibjax import binary as binaries
+from calibjax import codes, surrogates
+from calibjax.binary import BinaryLoss
+from calibjax.calibration import pointwise
+from calibjax.calibration.problem import Problem
+from calibjax.calibration.report import Doubt, Report, Verdict
+from calibjax.calibration.text import labelled
+from calibjax.calibration.verdicts import verify
+from calibjax.calibration.witness import Witness
+from calibjax.decoders.names import bind
+from calibjax.errors import InputError
+from calibjax.estimator import learners, matching
+from calibjax.estimator.classifier import CalibrationWarning, CodeClassifier
+from calibjax.estimator.columns import ThroughLink
+from calibjax.exact import region
+from calibjax.exact.budget import Budget
+from calibjax.losses import Loss
+from calibjax.losses.loss import MatrixLoss
+from calibjax.solvers.precision import in_float64
+
+
+class _Parts(NamedTuple):
+    """The code's columns that were trained, the fitted model of each, and our name for the decoder."""
+
+    words: np.ndarray
+    estimators: list[Any]
+    decoder: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """The verdict on a fitted classifier. ``consistent`` decodes the same models in a way that is proved calibrated.
+
+    It is None if they give no probabilities, or if the code loses what the loss needs.
+    """
+
+    report: Report
+    consistent: CodeClassifier | None
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.report.verdict
+
+    def __bool__(self) -> bool:
+        return bool(self.report)
+
+    def __repr__(self) -> str:
+        advice = "Fit a CodeClassifier, whose default code is calibrated for every loss."
+        if self.consistent is not None:
+            advice = "Predict with .consistent, which decodes the same fitted models and is proved to be calibrated."
+        lines = labelled("Next", [advice] * (self.verdict != "calibrated"))
+        return "\n".join([repr(replace(self.report, advice="")), *lines])
+
+
+def audit(model: Any, loss: Any = None, *, binary: str | BinaryLoss | None = None, **options: Any) -> Audit:
+    """Say whether a fitted ``OneVsRest``, ``OneVsOne`` or ``OutputCodeClassifier`` is calibrated for a loss.
+
+    ``loss`` is read as by ``CodeClassifier``. ``binary`` is the loss that the base estimator minimises, which is needed
+    only where that is not known. The other options are those of ``cj.verify``.
+
+    >>> from sklearn.svm import SVC
+    >>> audit(OneVsRestClassifier(SVC()).fit([[0], [1], [2]], ["a", "b", "c"])).verdict
+    'not_calibrated'
+    """
+    words, estimators, decoder = _parts(model)
+    chosen = learners.binary_loss(estimators[0]) if binary is None else _named(binary)
+    psi = surrogates.from_code(codes.from_matrix(words, name=type(model).__name__), chosen)
+    costs = _for_classes(model, loss)
+    own = costs.columns_of(model.classes_).tolist()
+    extras = sorted(set(range(costs.loss.predictions)) - set(own))
+    whole = _columns(costs.loss, own + extras)
+    # A prediction that is never the only best one changes no regret, so it can be left out.
+    needed = [t for t in whole.essential_predictions if t >= len(own)] if extras else []
+    if needed:
+        report = _never_predicted(whole, psi, decoder, needed[0])
+    else:
+        report = verify(_columns(costs.loss, own), psi, decoder=decoder, **options)
+    if (
+        isinstance(model, OneVsOneClassifier)
+        and (witness := report.witness)
+        and not (witness.fails_nearby or witness.others)
+    ):
+        doubt = Doubt(witness.p, "the votes tie, and scikit-learn's own tie-break by confidence may save it")
+        report = Report(verdict="inconclusive", problem=report.problem, method=report.method, doubt=doubt)
+    stands_for = (
+        f"With unlimited data, {learners.innermost(estimators[0])!r} scores as a minimiser of {chosen.name} does."
+    )
+    report = replace(report, assumptions=(" ".join(stands_for.split()), *report.assumptions))
+
+    if not _gives_probabilities(model, estimators[0], chosen):
+        return Audit(report, None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CalibrationWarning)
+        other = redecode(model, loss, binary=chosen)
+    return Audit(report, other if other.report_ is not None and other.report_.verdict == "calibrated" else None)
+
+
+def redecode(model: Any, loss: Any = None, *, binary: str | BinaryLoss | None = None) -> CodeClassifier:
+    """A fitted ``CodeClassifier`` that shares the model's binary estimators, and decodes them for the loss.
+
+    Nothing is trained. Like ``fit``, it warns if even that is not calibrated.
+    """
+    words, estimators, _ = _parts(model)
+    if not hasattr(estimators[0], "predict_proba"):
+        binary = learners.binary_loss(estimators[0]) if binary is None else _named(binary)
+        estimators = [ThroughLink(each, binary) for each in estimators]
+    if not _gives_probabilities(model, model.estimator, binary):
+        raise InputError("these estimators give no probabilities for new inputs, so they cannot be decoded for costs.")
+    costs = _for_classes(model, loss)
+    found = CodeClassifier(model.estimator, loss=costs.loss, code=words, predictions=costs.predictions.tolist())
+    found._prepare(model.classes_)
+    found.estimators_ = estimators
+    found.__dict__.update(
+        {name: vars(model)[name] for name in ("n_features_in_", "feature_names_in_") if name in vars(model)}
+    )
+    return found
+
+
+def _parts(model: Any) -> _Parts:
+    if not isinstance(model, OneVsRestClassifier | OneVsOneClassifier | OutputCodeClassifier):
+        raise InputError(
+            f"this takes a fitted OneVsRestClassifier, OneVsOneClassifier or OutputCodeClassifier, not a "
+            f"{type(model).__name__}. Of a pipeline or a search, pass the step or the best estimator."
+        )
+    check_is_fitted(model)
+    count = len(model.classes_)
+    if isinstance(model, OneVsRestClassifier) and model.multilabel_:
+        raise InputError("this model was fitted to rows of tags. Ask cj.verify about hamming:R with the low-rank code.")
+    if not is_classifier(model.estimator):
+        raise InputError(f"the base estimator must be a classifier, not {model.estimator!r}.")
+    if isinstance(model, OutputCodeClassifier):
+        # Its negative label is -1 beside scores, and 0 beside probabilities.
+        words, decoder = np.where(model.code_book_ == 1, 1, -1), "euclidean"
+    elif isinstance(model, OneVsOneClassifier) or count == 2:
+        # The later class of a pair is its positive one, and two classes get one model.
+        words, decoder = -codes.all_pairs(count).matrix.astype(int), "vote"
+    else:
+        words, decoder = codes.one_vs_all(count).matrix.astype(int), "argmax"
+    trained = np.flatnonzero((words > 0).any(axis=0) & (words < 0).any(axis=0))
+    if count < 2 or not trained.size:
+        raise InputError("no column of this model's code separates any classes, so it always predicts the first.")
+    estimators = [model.estimators_[at] for at in trained]
+    learners.require_unweighted(estimators[0])
+    return _Parts(words[:, trained], estimators, decoder)
+
+
+def _named(binary: str | BinaryLoss) -> BinaryLoss:
+    return binaries.from_name(binary) if isinstance(binary, str) else binary
+
+
+def _gives_probabilities(model: Any, estimator: Any, binary: Any) -> bool:
+    has_link = binary is not None and _named(binary).link is not None
+    return getattr(model, "pairwise_indices_", None) is None and (hasattr(estimator, "predict_proba") or has_link)
+
+
+def _for_classes(model: Any, loss: Any) -> matching.Costs:
+    """The loss with a row for each of the model's classes, in their order."""
+    whole, rows, predictions = matching.costs_for(loss, model.classes_)
+    names = tuple(map(str, model.classes_)), tuple(map(str, predictions))
+    return matching.Costs(
+        MatrixLoss(whole.name, whole.exact.rows(rows.tolist()), *names), np.arange(len(rows)), predictions
+    )
+
+
+def _columns(loss: Loss, kept: list[int]) -> Loss:
+    names = loss.prediction_names and tuple(loss.prediction_names[at] for at in kept)
+    return MatrixLoss(loss.name, loss.exact.columns(kept), loss.label_names, names)
+
+
+def _never_predicted(loss: Loss, psi: surrogates.CodeSurrogate, decoder: str, needed: int) -> Report:
+    """The witness is a distribution at which only a prediction that is not a class is best."""
+    costs = loss.exact.whole(Budget())[0]
+    leads = (costs[:, [needed]] - costs).T
+    counts = region.deepest(leads[leads.any(axis=1)], Budget())
+    assert counts is not None, "an essential prediction is the only best one somewhere"
+    p, decode = (counts / counts.sum()).astype(float), bind(decoder, _columns(loss, list(range(loss.labels))), psi)
+    u, risks = pointwise.minimiser(psi, p).u, p @ loss.excess.floats
+    prediction = int(in_float64(decode, u))
+    problem, regret = Problem(loss, psi, decode, defaulted=False), float(risks[prediction] - risks[needed])
+    witness = Witness(p, u, prediction, (needed,), regret, 0.0, False, True, None, problem=problem)
+    return Report(verdict="not_calibrated", problem=problem, method="the model predicts only classes", witness=witness)
