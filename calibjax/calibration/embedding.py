@@ -7,6 +7,7 @@ from calibjax.calibration.proofs.question import Question
 from calibjax.calibration.report import Report
 from calibjax.calibration.text import number
 from calibjax.errors import InputError
+from calibjax.exact import symmetry
 from calibjax.exact.budget import OutOfBudget
 from calibjax.exact.matrix import ExactMatrix
 from calibjax.exact.subdivision import Subdivision
@@ -45,7 +46,10 @@ def added_to(report: Report, question: Question, spare: float) -> Report:
 
 
 def _of(psi: Surrogate, subdivision: Subdivision) -> Loss:
-    order = sorted(subdivision.essential_pieces(), key=subdivision.pieces.__getitem__)
-    entries = ExactMatrix.from_fractions([subdivision.pieces[at] for at in order]).transpose()
-    names = tuple(f"({', '.join(map(number, subdivision.scores[at]))})" for at in order)
-    return MatrixLoss(f"the loss that {psi.name} embeds", entries, None, names)
+    if symmetry.is_symmetric(subdivision.form):
+        scores = symmetry.pieces(subdivision.form, subdivision.budget)
+    else:
+        scores = {tuple(subdivision.pieces[at]): subdivision.scores[at] for at in subdivision.essential_pieces()}
+    pieces = sorted(scores)
+    names = tuple(f"({', '.join(map(number, scores[piece]))})" for piece in pieces)
+    return MatrixLoss(f"the loss that {psi.name} embeds", ExactMatrix.from_fractions(pieces).transpose(), None, names)

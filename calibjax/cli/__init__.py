@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import click
 
+from calibjax.cli import machine
 from calibjax.cli.commands import calibjax
 from calibjax.errors import InputError
 
@@ -22,6 +23,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    machine.configure(os.environ)
     sys.exit(run(sys.argv[1:]))
 
 

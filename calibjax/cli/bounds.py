@@ -10,10 +10,9 @@ import click
 import calibjax as cj
 from calibjax.cli import output
 from calibjax.cli.options import budget_option, build_problem, json_option, listed, method_options, require_outputs
-from calibjax.errors import InputError
-from calibjax.files import numbers, tables
 
 _FILE = click.Path(path_type=Path)
+_EXCESS = click.FloatRange(0, 1e300)
 
 
 @click.command()
@@ -42,10 +41,7 @@ def bound(**options: Any) -> None:
         cj.plots.saving.checked_format(options["plot"])
     eps, excesses = None if options["eps"] is None else listed(options["eps"]), None
     if options["excess"] is not None:
-        with tables.blaming("--excess"):
-            excesses = [float(numbers.parse(each)) for each in listed(options["excess"])]
-            if min(excesses, default=-1) < 0:
-                raise InputError("give one or more numbers that are at least 0.")
+        excesses = [_EXCESS(each) for each in listed(options["excess"])]
     with output.stoppable(), output.progress_bar("Bounding") as progress:
         loss, psi = build_problem(options)
         effort = {name: options[name] for name in ("decoder", "tolerance", "budget")}

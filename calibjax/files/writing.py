@@ -1,9 +1,11 @@
 """Writing a file whole or not at all."""
 
 import os
+import sys
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from calibjax.errors import MAX_FILE_BYTES, InputError
 from calibjax.files import numbers
@@ -21,15 +23,38 @@ def write_atomically(path: Path, content: bytes) -> None:
     target = path.resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        if not _write_unnamed(draft, content):
+            with draft.open("xb") as file:
+                _write_through(file, content)
         draft.replace(target)
     except OSError as error:
         raise InputError(f"{path} cannot be written ({error.strerror}). Choose another place.") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _write_unnamed(path: Path, content: bytes) -> bool:
+    """On Linux a file can get its name once it is whole, so that not even a killed process leaves a part behind."""
+    if sys.platform != "linux":
+        return False
+    try:
+        descriptor = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    except OSError:
+        return False
+    with open(descriptor, "wb") as file:
+        _write_through(file, content)
+        try:
+            # Only with a folder's descriptor does Python follow the link, and for an absolute path any will do.
+            os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
+        except OSError:
+            return False
+    return True
+
+
+def _write_through(file: BinaryIO, content: bytes) -> None:
+    file.write(content)
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def write_table(path: Path, rows: Sequence[str], columns: Sequence[str], cells: Sequence[Sequence[str]]) -> None:

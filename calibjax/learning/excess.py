@@ -58,16 +58,14 @@ class Judge:
             self.shares = (posterior @ code.positive.floats, posterior @ code.negative.floats) if code else (posterior,)
 
         self._chunk = min(chunk_size(self._truth.shape[1] + self.psi.dim, entries=2**19, most=4096), len(nodes.x))
-        self._measure = jax.jit(measure)
+        self._measure = measure
         self.minimisers = kernels.pointwise_minimisers(self.psi, self.shares)
         self._least_risks = (
             None if self.minimisers is None else in_float64(partial(_risks, self.psi), self.shares, self.minimisers)
         )
 
     def measure(self, scores: Floats, tie_tolerance: float) -> dict[str, float | None]:
-        def kernel(scores: Any, truth: Any) -> Any:
-            return self._measure(scores.T, truth.T, tie_tolerance)
-
+        kernel = partial(_by_rows, self._measure, float(tie_tolerance))
         means = list(map(self.nodes.mean, in_chunks(kernel, (scores.T, self._truth.T), self._chunk)))
         surrogate = np.nan
         if self._least_risks is not None:
@@ -84,6 +82,11 @@ class Judge:
 
 def _is_small(loss: Loss) -> bool:
     return loss.labels * loss.predictions <= _MOST_ENTRIES_TABULATED
+
+
+@partial(jax.jit, static_argnums=0)
+def _by_rows(measure: Any, tolerance: float, scores: jax.Array, truth: jax.Array) -> Any:
+    return measure(scores.T, truth.T, tolerance)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -19,7 +19,7 @@ from calibjax.learning.features import Floats
 from calibjax.solvers import descent, hinge, quasi_newton
 from calibjax.solvers.elementwise import slope
 from calibjax.solvers.linear import Solution
-from calibjax.solvers.precision import in_float64
+from calibjax.solvers.precision import in_float64, in_shares
 from calibjax.surrogates import CodeSurrogate, Surrogate
 
 _BLOCK_ENTRIES = 2**19
@@ -58,8 +58,8 @@ def by_columns(
     a, b = (side.reshape(len(sets), blocks, width, -1) for side in (a, b))
 
     def run(mode: str, start: Floats, steps: int) -> Solved:
-        kernel = partial(_column_kernel, binary, mode)
-        return Solved(*in_float64(kernel, x, rows, a, b, start, penalty, tolerance, steps))
+        kernel = partial(_column_kernel, binary, mode, penalty, tolerance, np.array(steps))
+        return Solved(*in_shares(kernel, [x, rows, a, b, start]))
 
     start = np.zeros((*a.shape[:3], x.shape[2]))
     if is_hinge:
@@ -94,8 +94,8 @@ def jointly(
         # Only the labels that have mass are evaluated: one a row, for a plain sample.
         labels = np.argsort(targets[0] == 0, axis=2, kind="stable")[:, :, : np.count_nonzero(targets[0], axis=2).max()]
         targets = [np.take_along_axis(targets[0], labels, 2), labels]
-    kernel = partial(_joint_kernel, psi, optimiser)
-    return Solved(*in_float64(kernel, x, masses, targets, penalty, tolerance, most_steps))
+    kernel = partial(_joint_kernel, psi, optimiser, penalty, tolerance, np.array(most_steps))
+    return Solved(*in_shares(kernel, [x, masses, targets]))
 
 
 def pointwise_minimisers(psi: Surrogate, shares: tuple[Floats, ...]) -> Floats | None:
@@ -149,14 +149,14 @@ def _row_risks(psi: Surrogate, targets: Sequence[jax.Array], scores: jax.Array) 
 def _column_kernel(
     binary: BinaryLoss,
     mode: str,
+    penalty: jax.Array,
+    tolerance: jax.Array,
+    most_steps: jax.Array,
     x: jax.Array,
     rows: jax.Array | None,
     a: jax.Array,
     b: jax.Array,
     start: jax.Array,
-    penalty: jax.Array,
-    tolerance: jax.Array,
-    most_steps: jax.Array,
 ) -> tuple[jax.Array, ...]:
     def solve_block(every_x: jax.Array, block: tuple[Any, ...]) -> tuple[jax.Array, ...]:
         rows, a, b, start = block
@@ -185,12 +185,12 @@ def _column_kernel(
 def _joint_kernel(
     psi: Surrogate,
     optimiser: Any,
-    x: jax.Array,
-    masses: jax.Array,
-    targets: Sequence[jax.Array],
     penalty: jax.Array,
     tolerance: jax.Array,
     most_steps: jax.Array,
+    x: jax.Array,
+    masses: jax.Array,
+    targets: Sequence[jax.Array],
 ) -> tuple[jax.Array, ...]:
     def solve(each: tuple[Any, ...]) -> tuple[jax.Array, ...]:
         x, masses, targets = each

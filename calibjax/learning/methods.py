@@ -93,7 +93,7 @@ class Learner:
         fitted: dict[str, Any] = {}
         for size, mapping in self.maps.items():
             at_size, step = entry["sizes"][str(size)], training.batch_size(size, mapping, self.psi, seeds)
-            for batch in (range(start, start + step) for start in range(0, seeds, step)):
+            for batch in (range(start, min(start + step, seeds)) for start in range(0, seeds, step)):
                 if any(str(at) not in at_size["runs"] for at in batch):
                     tasks = [
                         self._task(mapping, size, *self.source.sample(size, seed=(seed, at, size))) for at in batch

@@ -247,7 +247,7 @@ def load_curves(path: str | os.PathLike[str]) -> Curves:
         try:
             result = Curves(record, everything=True)
             result.to_dict(), repr(result)
-        except (LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError, StopIteration) as error:
             raise InputError(f"the file is damaged ({type(error).__name__}: {error}). Use another copy.") from None
         return result
 
@@ -263,7 +263,11 @@ def write_record(record: dict[str, Any], path: Path) -> None:
 
 
 def _read(run: dict[str, Any] | None, key: str) -> float:
-    return math.nan if run is None or run[key] is None else float(run[key])
+    if run is None or run[key] is None:
+        return math.nan
+    if not math.isfinite(run[key]):
+        raise ValueError(f"a run's {key} is {run[key]}")
+    return float(run[key])
 
 
 def _or_null(value: float) -> float | None:

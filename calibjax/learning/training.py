@@ -5,6 +5,7 @@ from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, get_args
 
+import jax
 import numpy as np
 import optax
 
@@ -223,7 +224,8 @@ def batch_size(rows: int, features: FeatureMap, psi: Surrogate, samples: int) ->
     """How many samples to solve in one call: what fits the caches, and divides them so that one shape is compiled."""
     width = features.count + 2 * (psi.dim if isinstance(psi, CodeSurrogate) else psi.labels)
     most = max(_BATCH_ENTRIES // ((features.count if features.indicator else rows) * width), 1)
-    return next(size for size in range(min(most, samples), 0, -1) if samples % size == 0)
+    each = -(-samples // (devices := jax.device_count()))
+    return devices * next(size for size in range(min(most, each), 0, -1) if each % size == 0)
 
 
 def _fitted(

@@ -5,8 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
+
+from calibjax.solvers import devices
 
 
 @contextmanager
@@ -28,18 +31,50 @@ def in_float64(kernel: Callable[..., Any], *arguments: Any) -> Any:
 def in_chunks(
     kernel: Callable[..., Sequence[jax.Array]], batched: Sequence[NDArray[Any]], chunk: int
 ) -> list[NDArray[Any]]:
-    """Run a kernel over the last axis of its arguments and results.
+    """Run a jitted kernel, or a ``partial`` of one, over the last axis of its arguments and results, on all devices.
 
-    Each shape costs a compilation, so the batch is padded to whole chunks.
+    Each shape costs a compilation, so the batch is padded to whole chunks. They are the same on any number of devices.
     """
-    # NumPy would copy the whole of any other array for each chunk taken from it.
-    count, batched = batched[0].shape[-1], list(map(np.ascontiguousarray, batched))
+    count = batched[0].shape[-1]
+    step = chunk * (shares := devices.count_for(-(-count // chunk)))
+
+    def taken(array: NDArray[Any], start: int) -> NDArray[Any]:
+        part = array[..., start : start + step]
+        if part.shape[-1] < step:
+            part = part.take(np.arange(step), axis=-1, mode="clip")
+        # Always a copy: JAX may read it after the call returns, and the caller may by then have changed its own.
+        return np.moveaxis(part.reshape(*part.shape[:-1], shares, chunk), -2, 0).copy()
+
     with float64_mode():
-        parts = []
-        for start in range(0, count, chunk):
-            taken = np.minimum(np.arange(start, start + chunk), count - 1)
-            parts.append(kernel(*(array.take(taken, axis=-1) for array in batched)))
-        return [np.concatenate(results, axis=-1)[..., :count] for results in zip(*parts, strict=True)]
+        parts = [devices.on_each(kernel, [taken(x, start) for x in batched]) for start in range(0, count, step)]
+        return [
+            np.concatenate([share for each in results for share in np.asarray(each)], axis=-1)[..., :count]
+            for results in zip(*parts, strict=True)
+        ]
+
+
+def in_shares(kernel: Callable[..., Sequence[jax.Array]], batched: Sequence[Any]) -> list[NDArray[Any]]:
+    """The same over the first axis, for a few large problems: one call, with an equal share on each device."""
+    count = len(batched[0])
+    size = -(-count // (shares := devices.count_for(count)))
+
+    def split(array: NDArray[Any]) -> NDArray[Any]:
+        whole = array if count == shares * size else array.take(np.arange(shares * size), axis=0, mode="clip")
+        return whole.reshape(shares, size, *array.shape[1:])
+
+    with float64_mode():
+        return [
+            np.concatenate(np.asarray(each))[:count] for each in devices.on_each(kernel, jax.tree.map(split, batched))
+        ]
+
+
+def in_blocks(function: Callable[..., Any], batched: Sequence[jax.Array], blocks: int) -> list[jax.Array]:
+    """Inside a kernel, work through the last axis in turn. XLA shares larger arrays among threads, at a loss."""
+    found = jax.lax.map(
+        lambda block: tuple(function(*block)),
+        [jnp.moveaxis(x.reshape(*x.shape[:-1], blocks, -1), -2, 0) for x in batched],
+    )
+    return [jnp.moveaxis(part, 0, -2).reshape(*part.shape[1:-1], -1) for part in found]
 
 
 def chunk_size(entries_each: float, *, entries: int = 2**15, most: int = 1024) -> int:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from calibjax import simplex
+from calibjax.binary.links import Link
 from calibjax.binary.loss import BinaryLoss
 from calibjax.calibration.bounds.ledger import Indices
 from calibjax.calibration.engines import engine_for, rays, refinement, signs
@@ -127,7 +128,7 @@ class CodeInPolyhedra(_OfCode):
         box = (np.full((self.psi.dim, len(p)), end) for end in chart.box)
         found = refinement.solve(chart, self.engine.cells, *self._weights(p), own, rivals, rivals != own, *box)
         link, x = self.psi.binary.link, found.x
-        u = in_chunks(lambda x: [link(x)], [x], self._chunk)[0] if link and chart.space == "probabilities" else x
+        u = in_chunks(partial(_scores, link), [x], self._chunk)[0] if link and chart.space == "probabilities" else x
         return Risks(overall.lower + np.fmax(found.lower, 0), overall.upper + found.upper, u.T)
 
 
@@ -265,6 +266,11 @@ def cell_risks_for(decode: BoundDecoder, budget: Budget) -> CellRisks:
 def _best(binary: BinaryLoss, a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
     u = binary.minimiser(a, b)
     return u, binary.weighted_risk(a, b, u).sum(axis=0)
+
+
+@partial(jax.jit, static_argnums=0)
+def _scores(link: Link, probabilities: jax.Array) -> tuple[jax.Array]:
+    return (link(probabilities),)
 
 
 @partial(jax.jit, static_argnums=0)

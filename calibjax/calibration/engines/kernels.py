@@ -12,7 +12,7 @@ from jax import lax
 from calibjax._inputs.functions import blamed
 from calibjax.solvers import active_set, ellipsoid
 from calibjax.solvers.constrained import PRECISE, Problems, size
-from calibjax.solvers.precision import float64_mode
+from calibjax.solvers.precision import float64_mode, in_blocks
 from calibjax.surrogates import FunctionSurrogate, Surrogate
 from calibjax.surrogates.territory import Territory
 
@@ -59,16 +59,13 @@ def by_newton(
         hessian, gradient = jax.jacfwd(lambda x: (_gradient_of(psi)(x, weights),) * 2, has_aux=True)(u)
         return gradient, hessian
 
-    def solve(block: Sequence[jax.Array]) -> active_set.State:
-        is_padding, regions, p, scale, *state = block
+    def solve(is_padding: jax.Array, regions: jax.Array, p: jax.Array, scale: jax.Array, *state: jax.Array) -> Any:
         objective, start = _each(partial(_risk, psi), p), active_set.State(*state)
         value = objective(start.u)
         start = start._replace(value=jnp.where(jnp.isnan(value), jnp.inf, value), done=is_padding)
         return active_set.advance(objective, _each(derivatives, p), _problems(tables, regions, scale), start, steps)
 
-    parts = jnp.diff(serials, prepend=-1) == 0, *batch
-    found = lax.map(solve, [jnp.moveaxis(part.reshape(*part.shape[:-1], BLOCKS, -1), -2, 0) for part in parts])
-    return [jnp.moveaxis(part, 0, -2).reshape(*part.shape[1:-1], -1) for part in found]
+    return in_blocks(solve, [jnp.diff(serials, prepend=-1) == 0, *batch], BLOCKS)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -21,7 +21,7 @@ from calibjax.decoders.cells import Polyhedra, Space
 from calibjax.exact.budget import Budget
 from calibjax.solvers import halfspace
 from calibjax.solvers.halfspace import HalfSpace, Separable, total
-from calibjax.solvers.precision import chunk_size, in_chunks
+from calibjax.solvers.precision import chunk_size, in_blocks, in_chunks
 from calibjax.surrogates import CodeSurrogate
 
 _PRECISE_OVER_ROUGH = 8
@@ -79,11 +79,16 @@ class PolyhedralEngine(CodeEngine):
         tables = (table.copy() for table in (cells.slopes, cells.offsets, cells.errors))
         # Numerical tilts are slow enough that padding a batch would cost more than small chunks do.
         most = 1024 if self.chart.has_closed_tilt or self.chart.minorant else 16
-        kernel = partial(_against_mean_rival, self.chart, rough, *tables)
-        return in_chunks(kernel, [a, b, targets], chunk_size(cells.slopes.size, most=most))
+        chunk = chunk_size(cells.slopes.size, most=most)
+        blocks = max(chunk // chunk_size(cells.slopes.size, entries=2**11), 1)
+        return in_chunks(partial(_in_half_spaces, self.chart, rough, blocks, *tables), [a, b, targets], chunk)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _in_half_spaces(chart: Chart, rough: bool, blocks: int, *arrays: jax.Array) -> list[jax.Array]:
+    return in_blocks(partial(_against_mean_rival, chart, rough, *arrays[:3]), arrays[3:], blocks)
+
+
 def _against_mean_rival(
     chart: Chart,
     rough: bool,

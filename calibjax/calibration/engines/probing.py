@@ -1,7 +1,9 @@
 """What a surrogate's values at sample points show: faults, its rounding, and a rough scale."""
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from calibjax.calibration.engines.engine import Floats
@@ -30,8 +32,13 @@ class Probe(NamedTuple):
 def losses_at(psi: Surrogate, points: Floats) -> Floats:
     """The loss vector of each row of scores."""
     chunk = chunk_size(psi.labels * psi.dim, entries=2**18, most=128)
-    (found,) = in_chunks(lambda scores: [loss_vectors(psi, scores.T).T], [points.reshape(-1, psi.dim).T], chunk)
+    (found,) = in_chunks(partial(_loss_columns, psi), [points.reshape(-1, psi.dim).T], chunk)
     return found.T.reshape(*points.shape[:-1], psi.labels)
+
+
+@partial(jax.jit, static_argnums=0)
+def _loss_columns(psi: Surrogate, scores: jax.Array) -> tuple[jax.Array]:
+    return (loss_vectors(psi, scores.T).T,)
 
 
 def probe(psi: Surrogate, territory: Territory) -> Probe:

@@ -226,7 +226,7 @@ class RestrictedRisks:
             if not (waiting := np.flatnonzero(~state[-1] & may_win())).size:
                 return
             self.work += self._step_work * steps * len(waiting)
-            kernel = partial(kernels.by_newton, self.psi, self._tables, steps)
+            kernel = partial(kernels.by_newton, self.psi, self._tables, np.array(steps))
             updates = in_chunks(kernel, [waiting, *(part.take(waiting, axis=-1) for part in (*batch, *state))], chunk)
             for part, update in zip(state, updates, strict=True):
                 part[..., waiting] = update

@@ -1,0 +1,23 @@
+"""Settings that JAX reads as it starts. A library may not choose them, but the command line owns its process."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import MutableMapping
+from pathlib import Path
+
+
+def configure(environment: MutableMapping[str, str]) -> None:
+    """Use every core, and keep compiled kernels between runs. The user's own settings stand."""
+    if "xla_force_host_platform_device_count" not in environment.get("XLA_FLAGS", ""):
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        environment.setdefault("JAX_NUM_CPU_DEVICES", str(cores))
+    # A cache that is full or damaged costs only time.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    with contextlib.suppress(OSError, RuntimeError):
+        if "JAX_COMPILATION_CACHE_DIR" not in environment:
+            folder = Path(environment.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "calibjax"
+            # It holds machine code, so nobody else may write to it.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            environment["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+        environment.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -1,0 +1,122 @@
+"""Each target feeds bytes to one kind of parser, in an empty working folder. Only an InputError may come back."""
+
+import contextlib
+import copy
+import itertools
+import json
+from pathlib import Path
+
+import calibjax as cj
+from calibjax import check, checker, load_curves
+
+STORED = Path(__file__).resolve().parents[1] / "stored"
+CERTIFICATES = [json.loads(line) for line in (STORED / "certificates-v1.jsonl").read_text().splitlines()]
+CURVES = json.loads((STORED / "curves-v1.json").read_text())
+OPTIONS = list(
+    itertools.product(
+        [None, None, "none", "top", "side", "both"],
+        [None, None, "comma", "semicolon", "tab", "space"],
+        [None, "point", "comma"],
+    )
+)
+LOSS = cj.losses.zero_one(4)
+NAMED = (
+    (cj.losses.from_name, cj.losses.names.NAMED),
+    (lambda spec: cj.codes.from_name(spec, LOSS), cj.codes.names.NAMED),
+    (cj.binary.from_name, cj.binary.standard.NAMED),
+    (cj.decoders.from_name, cj.decoders.names.CATALOGUED),
+    (
+        lambda spec: cj.surrogates.from_name(spec, LOSS),
+        [each for each in cj.surrogates.names.NAMED if ":" in each.usage],
+    ),
+    (lambda spec: cj.surrogates.constraints.parse(spec, 2), cj.surrogates.constraints.NAMED),
+    (lambda spec: cj.distributions.from_name(spec, LOSS), cj.distributions.names.NAMED),
+    (lambda spec: cj.features.from_name(spec).at(100, cj.distributions.plateau().box), cj.features.NAMED),
+)
+VALUES = [
+    None,
+    True,
+    0,
+    1,
+    -1,
+    2,
+    10**30,
+    0.5,
+    "0",
+    "1",
+    "-1",
+    "1/2",
+    "inf",
+    "",
+    [],
+    {},
+    [[]],
+    {"0": "1"},
+    "split 0",
+    "costly",
+]
+
+
+def matrix(data):
+    names, delimiter, decimal = OPTIONS[data[0] % len(OPTIONS)] if data else OPTIONS[0]
+    Path("matrix").write_bytes(data[1:])
+    for read in (cj.losses.read, cj.codes.read, lambda path, **_: cj.losses.from_name(f"tree:{path}")):
+        with contextlib.suppress(cj.InputError):
+            assert abs(read("matrix", names=names, delimiter=delimiter, decimal=decimal).matrix).max() < float("inf")
+
+
+def name(data):
+    build, entries = NAMED[data[0] % len(NAMED)] if data else NAMED[0]
+    start = ["", *(entry.name + ":" for entry in entries)][sum(data[1:2]) % (len(entries) + 1)]
+    spec = start + data[2:].decode(errors="surrogateescape")
+    # A name can be a path, and this must neither leave the folder nor run a file.
+    if not any(part in ":" + spec for part in (":/", "..", ".py", "~")):
+        with contextlib.suppress(cj.InputError):
+            build(spec)
+
+
+def certificate(data):
+    original = CERTIFICATES[sum(data[:1]) % len(CERTIFICATES)]
+    changed = _edited(original, data[1:])
+    changed["sha256"] = checker.digest(changed)
+    result = check(changed)
+    repr(result)
+    if result and all(changed[part] == original[part] for part in ("loss", "surrogate", "decoder")):
+        assert all(value in (None, original["claim"].get(key, value)) for key, value in result.claim.items())
+
+
+def curves(data):
+    Path("curves").write_text(json.dumps(_edited(CURVES, data)))
+    with contextlib.suppress(cj.InputError):
+        load_curves("curves").to_csv("table")
+
+
+def raw_json(data):
+    Path("json").write_bytes(data)
+    for read in (check, load_curves):
+        with contextlib.suppress(cj.InputError):
+            read("json")
+
+
+def _edited(record, data):
+    """Random bytes would seldom be JSON, so each four of them replace, copy or delete one part of a good record."""
+    record = copy.deepcopy(record)
+    for at in range(0, min(len(data) - 3, 16), 4):
+        places = list(_places(record))
+        parent, key = places[int.from_bytes(data[at : at + 2]) % len(places)]
+        action, choice = data[at + 2 : at + 4]
+        if action % 4 == 0:
+            del parent[key]
+        else:
+            other, other_key = places[(choice * 64 + action // 4) % len(places)]
+            parent[key] = copy.deepcopy(other[other_key] if action % 4 == 1 else VALUES[choice % len(VALUES)])
+    return record
+
+
+def _places(part):
+    for key in part if isinstance(part, dict) else range(len(part)) if isinstance(part, list) else ():
+        yield part, key
+        yield from _places(part[key])
+
+
+TARGETS = {target.__name__: target for target in (matrix, name, certificate, curves, raw_json)}
