@@ -9,8 +9,8 @@ from calibjax.calibration import problem as problems
 from calibjax.calibration.engines import engine_for
 from calibjax.calibration.engines.engine import Floats
 from calibjax.calibration.points import Points, batch_size, relative_regrets
-from calibjax.calibration.problem import Problem, Progress, count
-from calibjax.calibration.text import json_numbers, labelled
+from calibjax.calibration.problem import Problem, Progress
+from calibjax.calibration.text import count, json_numbers, labelled
 from calibjax.decoders.names import DecoderChoice, bind
 from calibjax.errors import InputError
 from calibjax.losses import Loss

@@ -7,7 +7,7 @@ import numpy as np
 
 from calibjax import simplex
 from calibjax.calibration.boundaries import DISTANCES, Counts, straddle
-from calibjax.calibration.problem import count
+from calibjax.calibration.text import count
 from calibjax.losses import Loss
 
 _MOST_LABELS_FOR_A_LATTICE = 6

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from calibjax._inputs.matrices import ClassNames, exact_number
+from calibjax._inputs.matrices import exact_number
 from calibjax.calibration.engines.engine import Engine
-from calibjax.calibration.text import one_line
+from calibjax.calibration.text import count, printable
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.names import ANY
 from calibjax.errors import InputError
@@ -120,13 +120,3 @@ def watcher(allowed: float, progress: Progress | None) -> Callable[[float], None
             progress(last := done, _PROGRESS_STEPS)
 
     return watch
-
-
-def count(number: int, noun: str) -> str:
-    if number >= 10**15:
-        return f"about 10^{round(math.log10(number))} {noun}s"
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def printable(names: ClassNames, index: int) -> str:
-    return str(index) if names is None else one_line(names[index])

@@ -8,9 +8,9 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 
 from calibjax.calibration.engines.engine import Floats
-from calibjax.calibration.problem import Problem, count
+from calibjax.calibration.problem import Problem
 from calibjax.calibration.proofs.certificates import Certified
-from calibjax.calibration.text import json_numbers, labelled, listed, number
+from calibjax.calibration.text import count, json_numbers, labelled, listed, number
 from calibjax.calibration.witness import Witness
 from calibjax.decoders import BoundDecoder
 from calibjax.exact import algebra

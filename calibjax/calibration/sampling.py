@@ -18,6 +18,7 @@ from calibjax.calibration.points import batch_size
 from calibjax.calibration.problem import Problem, Progress
 from calibjax.calibration.report import Report, Verdict
 from calibjax.calibration.sweep import Sweep
+from calibjax.calibration.text import count
 from calibjax.decoders import BoundDecoder
 from calibjax.exact.budget import Budget
 from calibjax.surrogates import CodeSurrogate
@@ -62,7 +63,7 @@ def by_sweep(
     if sweep.witness is None and sweep.points < total:
         notes += (f"The budget ran out after {sweep.points:,} of the {total:,} points planned.",)
     elif engine.refines_boundaries and loss.labels > 1 and (added := _refine(sweep, chosen.seed)):
-        method += f"; then {problems.count(added, 'point')} that close in on the weakest decision boundaries"
+        method += f"; then {count(added, 'point')} that close in on the weakest decision boundaries"
     if loss.labels == 1 and engine.decides_exactly and not (sweep.witness or sweep.doubt or sweep.ignores_a_cost):
         why = "with one label there is one distribution, and it decodes correctly"
         return Report(verdict="calibrated", problem=problem, method=why, exact_worst_regret=Fraction(0), notes=notes)

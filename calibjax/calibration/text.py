@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calibjax._inputs.matrices import ClassNames
+
 _WIDTH = 100
 _INDENT = 12
 _MOST_LISTED = 8
@@ -48,3 +50,13 @@ def labelled(label: str, paragraphs: Iterable[str]) -> list[str]:
         for line in textwrap.wrap(paragraph, _WIDTH - _INDENT, break_on_hyphens=False, break_long_words=False)
     ]
     return [f"{'' if at else label + ':':<{_INDENT}}{line}" for at, line in enumerate(lines)]
+
+
+def count(amount: int, noun: str) -> str:
+    if amount >= 10**15:
+        return f"about 10^{round(math.log10(amount))} {noun}s"
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def printable(names: ClassNames, index: int) -> str:
+    return str(index) if names is None else one_line(names[index])

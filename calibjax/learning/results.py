@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibjax.calibration.problem import count
-from calibjax.calibration.text import labelled, listed
+from calibjax.calibration.text import count, labelled, listed
 from calibjax.errors import InputError, require_buildable
 from calibjax.files import tables, text, writing
 from calibjax.learning.features import Floats

@@ -10,8 +10,7 @@ import numpy as np
 import optax
 
 from calibjax._inputs.specs import whole_number
-from calibjax.calibration.problem import count
-from calibjax.calibration.text import labelled, listed
+from calibjax.calibration.text import count, labelled, listed
 from calibjax.errors import ConvergenceWarning, InputError
 from calibjax.learning import examples, kernels, schedules
 from calibjax.learning import features as feature_maps

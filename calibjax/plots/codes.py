@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 
 from calibjax._inputs.matrices import ClassNames
 from calibjax.calibration.design import Design
-from calibjax.calibration.problem import printable
+from calibjax.calibration.text import printable
 from calibjax.codes import Code
 from calibjax.errors import InputError
 from calibjax.plots import style

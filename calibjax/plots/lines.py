@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from calibjax import codes
 from calibjax._inputs import matrices
-from calibjax.calibration.problem import printable
+from calibjax.calibration.text import printable
 from calibjax.errors import InputError
 from calibjax.exact import algebra
 from calibjax.files.tables import blaming

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from calibjax.calibration.problem import Problem, count
+from calibjax.calibration.problem import Problem
 from calibjax.calibration.report import Report
-from calibjax.calibration.text import number, one_line
+from calibjax.calibration.text import count, number, one_line
 from calibjax.calibration.witness import Witness
 from calibjax.errors import InputError
 

@@ -10,8 +10,8 @@ from matplotlib.patches import Polygon
 
 from calibjax import simplex
 from calibjax.calibration.gaps import Gaps
-from calibjax.calibration.problem import printable
 from calibjax.calibration.report import Report
+from calibjax.calibration.text import printable
 from calibjax.errors import InputError
 from calibjax.losses import Loss
 from calibjax.plots import slices, style

@@ -14,9 +14,10 @@ from calibjax.calibration.bounds import numerical, square_root
 from calibjax.calibration.bounds.ledger import Attained, Ledger
 from calibjax.calibration.bounds.piecewise import Point, Table
 from calibjax.calibration.bounds.result import Bound
-from calibjax.calibration.problem import Problem, Progress, count
+from calibjax.calibration.problem import Problem, Progress
 from calibjax.calibration.proofs import certificates
 from calibjax.calibration.proofs.question import Question
+from calibjax.calibration.text import count
 from calibjax.calibration.verdicts import verify
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.names import DecoderChoice, bind

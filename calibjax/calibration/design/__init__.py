@@ -14,6 +14,7 @@ from calibjax._inputs.matrices import NamedMatrix
 from calibjax.calibration import problem as problems
 from calibjax.calibration.design import binary
 from calibjax.calibration.design.result import Design, Kind
+from calibjax.calibration.text import count
 from calibjax.codes import low_rank, matrices
 from calibjax.errors import MAX_ENTRIES, InputError
 from calibjax.exact import algebra, integers
@@ -107,7 +108,7 @@ def _rounding_note(loss: Loss, columns: int, kind: Kind) -> tuple[str, ...]:
     singular = np.linalg.svd(costs - costs.mean(axis=1, keepdims=True), compute_uv=False)
     rank = np.count_nonzero(singular > _ROUNDING * singular[0])
     note = (
-        f"Up to rounding, the costs need only {problems.count(int(rank), 'column')}. If they are rounded, give them "
+        f"Up to rounding, the costs need only {count(int(rank), 'column')}. If they are rounded, give them "
         "exactly, as fractions or by a loss's name."
     )
     return (note,) * bool(0 < rank < columns)

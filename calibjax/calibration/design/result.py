@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from calibjax import codes, decoders
-from calibjax.calibration.problem import count, loss_line, printable
-from calibjax.calibration.text import labelled, number
+from calibjax.calibration.problem import loss_line
+from calibjax.calibration.text import count, labelled, number, printable
 from calibjax.errors import MAX_ENTRIES
 from calibjax.exact import algebra
 from calibjax.losses import Loss
@@ -74,7 +74,7 @@ class Design:
     def _sentence(self) -> str:
         if not self.columns:
             return "No column is needed, since one prediction is always best. A constant column stands in."
-        size = f"{count(self.columns, f'{self.kind} column')}"
+        size = count(self.columns, f"{self.kind} column")
         if not self.optimal:
             bound = f"the lower bound is {self.lower_bound}. A larger budget may close the gap"
             return f"{size}. This is not proved to be the fewest: {bound}."
