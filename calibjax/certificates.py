@@ -32,7 +32,7 @@ class Check:
     def __repr__(self) -> str:
         if self.names is None or self.claim is None:
             return f"REJECTED: {self.reason}."
-        shown = {part: "".join(c if c.isprintable() else " " for c in name) for part, name in self.names.items()}
+        shown = {part: text.one_line(name) for part, name in self.names.items()}
         exists, regret = self.claim["decoder_exists"], self.claim["worst_regret"]
         facts = ["CALIBRATED"] if self.claim["verdict"] == "calibrated" else ["NOT CALIBRATED"]
         if self.claim["verdict"] != "calibrated":

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibjax._inputs.matrices import ClassNames
+from calibjax.files.text import one_line
 
 _WIDTH = 100
 _INDENT = 12
@@ -35,11 +36,6 @@ def listed(items: Sequence[str], separator: str = ", ") -> str:
     """The first few items, and how many are left out."""
     more = len(items) - _MOST_LISTED
     return separator.join(items) if more <= 1 else separator.join([*items[:_MOST_LISTED], f"and {more:,} more"])
-
-
-def one_line(text: str) -> str:
-    """A control character in a user's name must reach neither the terminal nor a document."""
-    return "".join(mark if mark.isprintable() else " " for mark in text)
 
 
 def labelled(label: str, paragraphs: Iterable[str]) -> list[str]:

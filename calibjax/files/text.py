@@ -1,4 +1,4 @@
-"""From a path to its bytes, and from bytes to numbered lines without the comments."""
+"""From a path to its bytes, from bytes to numbered lines without the comments, and from names to safe text."""
 
 import codecs
 import json
@@ -80,6 +80,11 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
         for number, line in enumerate(re.split(r"\r\n|\r|\n", text), start=1)
         if line.strip() and not _COMMENT.match(line)
     ]
+
+
+def one_line(text: str) -> str:
+    """A control character in a user's name must reach neither the terminal nor a document."""
+    return "".join(mark if mark.isprintable() else " " for mark in text)
 
 
 def _likely_encodings(content: bytes) -> list[str]:

@@ -232,7 +232,7 @@ class Curves:
         )
         lines += [line for series in self.methods.values() for line in ("", repr(series))]
         shown = "\n".join([*lines, "", *labelled("Assumes", self.assumptions), *labelled("Notes", self.notes)])
-        return "".join(c if c.isprintable() or c == "\n" else " " for c in shown)
+        return "\n".join(map(text.one_line, shown.split("\n")))
 
 
 def load_curves(path: str | os.PathLike[str]) -> Curves:
