@@ -16,6 +16,7 @@ from calibjax.decoders.cells import Cells
 from calibjax.decoders.rules import Rule
 from calibjax.errors import InputError
 from calibjax.losses import Loss
+from calibjax.losses.loss import require_loss
 from calibjax.surrogates import CodeSurrogate, Surrogate
 from calibjax.surrogates.surrogate import require_surrogate
 
@@ -139,9 +140,6 @@ class Decoder:
 
 
 def matched(loss: Loss, psi: Surrogate) -> Surrogate:
-    if not isinstance(loss, Loss):
-        raise InputError(
-            f"the loss must come from cj.losses, not be a {type(loss).__name__}. See cj.losses.from_matrix."
-        )
+    require_loss(loss)
     require_surrogate(psi)
     return psi.matched_to(loss)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from calibjax._inputs import arrays
 from calibjax._inputs.matrices import ClassNames
+from calibjax.errors import InputError
 from calibjax.exact.budget import Budget
 from calibjax.exact.matrix import ExactMatrix
 from calibjax.losses import essential
@@ -135,3 +136,10 @@ class MatrixLoss(Loss):
         row, row_exists = arrays.checked_index(y, self.labels, "the label")
         column, column_exists = arrays.checked_index(prediction, self.predictions, "the prediction")
         return jnp.where(row_exists & column_exists, arrays.constant(self.matrix, float)[row, column], jnp.nan)
+
+
+def require_loss(loss: object) -> None:
+    if not isinstance(loss, Loss):
+        raise InputError(
+            f"the loss must come from cj.losses, not be a {type(loss).__name__}. See cj.losses.from_matrix."
+        )

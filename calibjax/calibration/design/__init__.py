@@ -22,6 +22,7 @@ from calibjax.exact.budget import Budget
 from calibjax.exact.integers import Integers
 from calibjax.exact.matrix import ExactMatrix
 from calibjax.losses import FactoredLoss, Loss
+from calibjax.losses.loss import require_loss
 
 __all__ = ["Design", "design"]
 
@@ -43,10 +44,7 @@ def design(loss: Loss, *, kind: Kind = "probabilistic", budget: float | None = N
     >>> design(cj.losses.squared(5), kind="binary").columns
     3
     """
-    if not isinstance(loss, Loss):
-        raise InputError(
-            f"the loss must come from cj.losses, not be a {type(loss).__name__}. See cj.losses.from_matrix."
-        )
+    require_loss(loss)
     if kind not in get_args(Kind):
         raise InputError(f"kind must be 'probabilistic' or 'binary', not {kind!r}.")
     work = problems.checked_budget(budget)
