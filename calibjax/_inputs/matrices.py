@@ -39,8 +39,14 @@ def exact_number(value: Any) -> tuple[Fraction, bool]:
         raise InputError(f"{value!r} is not a finite number.")
     if array.dtype.kind != "f":
         return Fraction(int(array)), False
-    (fraction,), moved = floats.to_fractions(array.reshape(1))
-    return fraction, moved
+    (read,), moved = floats.to_fractions(array.reshape(1))
+    return read, moved
+
+
+def fraction(value: Any, what: str) -> Fraction:
+    """One number that a user gave. An error starts with what it is for."""
+    with tables.blaming(what):
+        return exact_number(value)[0]
 
 
 def as_array(values: Any) -> NDArray[Any]:

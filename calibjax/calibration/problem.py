@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from calibjax._inputs.matrices import exact_number
+from calibjax._inputs import matrices
 from calibjax.calibration.engines.engine import Engine
 from calibjax.calibration.text import count, printable
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.names import ANY
 from calibjax.errors import InputError
 from calibjax.exact.budget import DEFAULT_BUDGET, Budget
-from calibjax.files.tables import blaming
 from calibjax.losses import Loss
 from calibjax.surrogates import CodeSurrogate, Surrogate
 
@@ -101,8 +100,7 @@ def checked_budget(budget: float | None) -> Budget:
 
 
 def checked_regret(eps: Any) -> Fraction:
-    with blaming("eps"):
-        level = exact_number(eps)[0]
+    level = matrices.fraction(eps, "eps")
     if level < 0:
         raise InputError(f"eps is a target regret, so it must be at least 0, not {float(level):g}.")
     return level

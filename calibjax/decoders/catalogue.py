@@ -13,7 +13,6 @@ from calibjax._inputs.matrices import Number
 from calibjax._inputs.specs import whole_number
 from calibjax.decoders.custom import ByFunction, Function
 from calibjax.decoders.decoder import BoundDecoder, Decoder, DoesNotFit
-from calibjax.files.tables import blaming
 from calibjax.surrogates import CodeSurrogate
 
 Chosen = tuple[Function, tuple[str, ...]]
@@ -87,6 +86,5 @@ def threshold(level: Number) -> Decoder:
     One-vs-all tests its largest score. Another surrogate with a score for each label tests the lead of its largest
     over the next, and one with a score for each bit of the label tests the size of every score.
     """
-    with blaming("the threshold"):
-        choose = partial(_threshold, float(matrices.exact_number(level)[0]))
+    choose = partial(_threshold, float(matrices.fraction(level, "the threshold")))
     return Decoder(f"threshold:{level}", "abstain unless the scores are clear", partial(ByFunction, choose=choose))

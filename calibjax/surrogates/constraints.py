@@ -10,7 +10,6 @@ from calibjax._inputs.specs import Entry
 from calibjax.errors import InputError
 from calibjax.exact.budget import Budget
 from calibjax.exact.piecewise import NO_SCORES, Affine, affine_rows, point_within
-from calibjax.files.tables import blaming
 
 Constraint = str | tuple[Any, Any]
 """A name, or ``(slopes, limit)`` for ``slopes @ u <= limit``."""
@@ -31,8 +30,7 @@ def box(dim: int, low: Any, high: Any) -> list[Affine]:
     rows = []
     for sign, end in ((-1, low), (1, high)):
         if end not in (sign * math.inf, str(sign * math.inf)):
-            with blaming("the box"):
-                limit = matrices.exact_number(end)[0]
+            limit = matrices.fraction(end, "the box")
             rows += [Affine({at: sign * _ONE}, -sign * limit) for at in range(dim)]
     return rows
 

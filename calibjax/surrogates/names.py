@@ -14,7 +14,6 @@ from calibjax import binary
 from calibjax._inputs import functions, matrices, specs
 from calibjax._inputs.specs import Entry, whole_number
 from calibjax.errors import InputError
-from calibjax.files.tables import blaming
 from calibjax.losses import Loss
 from calibjax.surrogates import catalogue
 from calibjax.surrogates.constraints import Constraint
@@ -37,8 +36,7 @@ def _plain(function: Function, *constraints: str, convex: bool = False) -> Calla
 
 
 def _number(text: str, what: str, most: float = np.inf) -> float:
-    with blaming(what):
-        value = matrices.exact_number(text)[0]
+    value = matrices.fraction(text, what)
     if not 0 <= value <= most:
         raise InputError(f"{what} must be at least 0{f' and at most {most}' * (most < np.inf)}, not {text}.")
     return float(value)

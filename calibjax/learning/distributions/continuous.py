@@ -179,5 +179,4 @@ def _directions(count: int) -> Floats:
 
 
 def _number(value: Any, what: str) -> float:
-    with tables.blaming(what):
-        return to_float(matrices.exact_number(value)[0])
+    return to_float(matrices.fraction(value, what))
