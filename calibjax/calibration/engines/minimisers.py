@@ -10,7 +10,7 @@ import numpy as np
 
 from calibjax.binary import links
 from calibjax.binary.loss import BinaryLoss, Hinge, ProperComposite
-from calibjax.calibration.engines.engine import Floats, Mask
+from calibjax.calibration.engines.engine import Failure, Floats, Mask
 from calibjax.decoders.cells import Space
 from calibjax.exact import algebra
 from calibjax.exact.lp import Bound
@@ -89,6 +89,15 @@ def _slopes(binary: BinaryLoss, a: jax.Array, b: jax.Array, u: jax.Array) -> jax
 def to_scores(binary: BinaryLoss, space: Space, x: list[Fraction]) -> Floats:
     floats = np.array(x, dtype=float)
     return floats if space == "scores" or binary.link is None else in_float64(binary.link, floats)
+
+
+def failure_at(
+    binary: BinaryLoss, space: Space, x: list[Fraction], prediction: int, *, tied: bool, nearby: bool
+) -> Failure:
+    """The failure at a point of the box. It keeps its fractions only if the box was exact."""
+    exact = tuple(x) if is_exact(binary, space) else None
+    scores, probabilities = (exact, None) if space == "scores" else (None, exact)
+    return Failure(to_scores(binary, space, x), prediction, tied, nearby, scores, probabilities)
 
 
 @partial(jax.jit, static_argnums=(0, 1))

@@ -51,14 +51,8 @@ def find(
     winner = wrong[np.argmin(cells.exact_rows[wrong] @ np.array([*x, 1], dtype=object))]
     domain = (0, 1) if space == "probabilities" else psi.binary.domain
     anywhere = Box(*([end if math.isinf(end) else Fraction(end)] * len(x) for end in domain))
-    return Failure(
-        minimisers.to_scores(psi.binary, space, x),
-        int(cells.predictions[winner]),
-        tied,
-        nearby=not tied or _largest_lead(rows, anywhere)[0] > 0,
-        exact_scores=tuple(x) if exact and space == "scores" else None,
-        exact_probabilities=tuple(x) if exact and space == "probabilities" else None,
-    )
+    nearby = not tied or _largest_lead(rows, anywhere)[0] > 0
+    return minimisers.failure_at(psi.binary, space, x, int(cells.predictions[winner]), tied=tied, nearby=nearby)
 
 
 def _candidates(cells: Polyhedra, box: Box, regrets: Floats, rivals: Mask) -> list[int]:

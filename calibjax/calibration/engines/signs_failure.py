@@ -59,14 +59,8 @@ def find(
     ]
     # A numerical minimiser within rounding of the threshold is on it.
     x = [middle if abs(value - middle) <= blur else value for value in x]
-    return Failure(
-        minimisers.to_scores(psi.binary, space, x),
-        int(np.argmax(winners[best] * regrets)),
-        bool(tied[best]),
-        nearby=not tied[best],
-        exact_scores=tuple(x) if exact and space == "scores" else None,
-        exact_probabilities=tuple(x) if exact and space == "probabilities" else None,
-    )
+    prediction = int(np.argmax(winners[best] * regrets))
+    return minimisers.failure_at(psi.binary, space, x, prediction, tied=bool(tied[best]), nearby=not tied[best])
 
 
 def _choices(words: ExactMatrix, positive: Mask, free: NDArray[np.intp], regrets: Floats, budget: Budget) -> Mask:
