@@ -14,6 +14,7 @@ from calibjax.calibration.engines.engine import CodeEngine, Engine, Floats, Unse
 from calibjax.calibration.points import Batch, relative_regrets
 from calibjax.calibration.report import Doubt, Margin
 from calibjax.calibration.witness import Witness
+from calibjax.exact import integers
 from calibjax.exact.budget import Budget
 
 _SHARE_OF_LARGEST = 1e-12
@@ -170,7 +171,7 @@ class Sweep:
 
     def _witness_at(self, counts: Counts, regrets: Floats) -> Witness | None:
         self.budget.spend(_SUSPECT_WORK + 1e-6 * self.loss.labels * self.engine.psi.dim)
-        p = witnesses.as_fractions(counts)
+        p = integers.shares(counts)
         failure = self.engine.failure(p, regrets, self.budget)
         return failure and witnesses.confirmed(self.engine, p, failure)
 

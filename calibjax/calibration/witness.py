@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from calibjax.calibration import pointwise
 from calibjax.calibration.engines import minimisers
@@ -86,11 +85,6 @@ class Witness:
             "fails_nearby": self.fails_nearby,
             "exact": self.exact and self.exact.to_dict(),
         }
-
-
-def as_fractions(counts: NDArray[np.int64]) -> tuple[Fraction, ...]:
-    total = int(counts.sum())
-    return tuple(Fraction(count, total) for count in counts.tolist())
 
 
 def confirmed(engine: Engine, p: tuple[Fraction, ...], failure: Failure) -> Witness:

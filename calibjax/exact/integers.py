@@ -39,6 +39,12 @@ def fractions(numerators: Iterable[int], denominator: int) -> tuple[Fraction, ..
     return tuple(Fraction(numerator, denominator) if numerator else zero for numerator in numerators)
 
 
+def shares(counts: NDArray[Any]) -> tuple[Fraction, ...]:
+    """The distribution in these proportions."""
+    numerators = counts.tolist()
+    return fractions(numerators, sum(numerators))
+
+
 def nearest_simple(floats: NDArray[np.float64]) -> tuple[Integers, int] | None:
     """A guess at the simple fractions that these floats stand for; None if there seem to be none."""
     denominator = 1

@@ -1,11 +1,10 @@
 """Which columns of a loss matrix are the only best one for some distribution."""
 
-import math
 from fractions import Fraction
 
 import numpy as np
 
-from calibjax.exact import lp, region
+from calibjax.exact import integers, region
 from calibjax.exact.budget import Budget
 from calibjax.exact.integers import Integers
 from calibjax.exact.matrix import ExactMatrix
@@ -39,14 +38,12 @@ def essential_columns(matrix: ExactMatrix, budget: Budget) -> tuple[int, ...]:
 def dominating_mixture(costs: Integers, column: int, essential: list[int], budget: Budget) -> dict[int, Fraction]:
     """Weights on the essential columns, by position, whose mixture costs no more than this column on any label."""
     budget.charge(1e-5 + 1e-7 * len(costs) * len(essential))
-    shortfalls, count = costs[:, essential] - costs[:, [column]], len(essential)
+    shortfalls = costs[:, essential] - costs[:, [column]]
     if (alone := (shortfalls <= 0).all(axis=0)).any():
         return {int(alone.argmax()): Fraction(1)}
-    rows, limits = np.vstack([shortfalls, np.ones(count, dtype=object)]), np.array([0] * len(costs) + [1], dtype=object)
-    best = lp.Programme(rows, limits, [Fraction(0)] * count, [math.inf] * count, budget).maximise([1] * count)
-    assert isinstance(best, lp.Optimum)
-    assert best.value == 1, "by duality, a column that is never the only best is dominated by a mixture"
-    return {at: weight for at, weight in enumerate(best.point) if weight}
+    counts = region.Region(shortfalls, budget).peak(np.ones(len(essential), dtype=object)).counts
+    assert counts is not None, "by duality, a column that is never the only best is dominated by a mixture"
+    return {at: weight for at, weight in enumerate(integers.shares(counts)) if weight}
 
 
 def _plainly_essential(costs: ExactMatrix, budget: Budget) -> set[int]:

@@ -128,7 +128,7 @@ def _witness(question: Question, miss: Miss) -> dict[str, Any]:
         "signs": miss.signs and [Fraction(sign) for sign in miss.signs],
         "optimal_for": [
             {
-                "p": integers.fractions(counts, counts.sum()),
+                "p": integers.shares(counts),
                 "multipliers": None if question.is_proper else question.least(counts).multipliers,
             }
             for counts in (miss.counts, *miss.others)

@@ -150,7 +150,7 @@ class RegionProver(CellProver):
 
 def vertex_evidence(question: Question, cells: Sequence[dict[int, Any]], empty: dict[int, Any]) -> dict[str, Any]:
     vertices = [
-        {"p": integers.fractions(counts, counts.sum()), "multipliers": least.multipliers, "cells": by_cell}
+        {"p": integers.shares(counts), "multipliers": least.multipliers, "cells": by_cell}
         for (counts, least, _), by_cell in zip(question.subdivision.vertices, cells, strict=True)
     ]
     return {"scores": question.subdivision.scores, "vertices": vertices, "empty_cells": empty}

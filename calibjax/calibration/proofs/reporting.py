@@ -167,7 +167,7 @@ def _scores(question: Question, x: tuple[Fraction, ...]) -> np.ndarray:
 
 
 def _witness(question: Question, miss: Miss, fails_nearby: bool) -> Witness:
-    p, *others = (integers.fractions(counts, counts.sum()) for counts in (miss.counts, *miss.others))
+    p, *others = (integers.shares(counts) for counts in (miss.counts, *miss.others))
     scores, probabilities = (None, miss.x) if question.is_proper else (miss.x, None)
     return Witness(
         p=np.array(p, dtype=float),
