@@ -67,7 +67,7 @@ def low_rank(loss: Loss, *, scaling: Scaling = "columns") -> Code:
             raise InputError(f"the paper's divisor for {loss.name} underflows in float32. Use scaling='columns'.")
         return FactorCode(loss, name, loss.factor_total if scaling == "paper" else 1)
     factors = loss.exact.columns(_spanning_columns(loss.exact) or [0])
-    return build(name, matrices.NamedMatrix(_scaled(factors, scaling), loss.label_names, None, ()))
+    return build(name, matrices.NamedMatrix(scaled(factors, scaling), loss.label_names, None, ()))
 
 
 def from_factors(alpha: Any, *, scaling: Scaling = "columns") -> Code:
@@ -82,7 +82,7 @@ def from_factors(alpha: Any, *, scaling: Scaling = "columns") -> Code:
     name = _name(scaling)
     with tables.blaming("the factors"):
         table = matrices.from_array(alpha)
-    return build(name, table._replace(entries=_scaled(table.entries, scaling)))
+    return build(name, table._replace(entries=scaled(table.entries, scaling)))
 
 
 def _name(scaling: Scaling) -> str:
@@ -103,7 +103,7 @@ def _spanning_columns(matrix: ExactMatrix) -> list[int]:
     return sorted(leading.tolist())
 
 
-def _scaled(alpha: ExactMatrix, scaling: Scaling) -> ExactMatrix:
+def scaled(alpha: ExactMatrix, scaling: Scaling) -> ExactMatrix:
     def share(value: Fraction, whole: Fraction) -> Fraction:
         return value / whole if whole else value
 

@@ -4,7 +4,6 @@ With a strictly proper loss, a full code has one exactly when its columns and a 
 between the costs of the essential predictions.
 """
 
-import operator
 from dataclasses import replace
 from typing import get_args
 
@@ -15,7 +14,7 @@ from calibjax.calibration import problem as problems
 from calibjax.calibration.design import binary
 from calibjax.calibration.design.result import Design, Kind
 from calibjax.calibration.text import count
-from calibjax.codes import low_rank, matrices
+from calibjax.codes import factors, low_rank, matrices
 from calibjax.errors import MAX_ENTRIES, InputError
 from calibjax.exact import algebra, integers
 from calibjax.exact.budget import Budget
@@ -70,7 +69,9 @@ def design(loss: Loss, *, kind: Kind = "probabilistic", budget: float | None = N
         # Predictions that are never best may have raised the rank.
         least, full_rank = (bound, len(basis) == loss.labels - 1) if essential else (0, False)
 
-    table = _scaled(columns) if len(columns) else ExactMatrix.from_integers(np.ones((loss.labels, 1), dtype=int))
+    table = ExactMatrix.from_integers(np.ones((loss.labels, 1), dtype=int))
+    if len(columns):
+        table = factors.scaled(ExactMatrix.from_integers(columns.T), "columns")
     code = matrices.build(f"designed {kind}", NamedMatrix(table, loss.label_names, None, ()))
     notes = loss.notes + _rounding_note(loss, len(columns), kind)
     return Design(loss, kind, replace(code, kind=kind), len(columns), least, full_rank, notes)
@@ -89,11 +90,6 @@ def _span(loss: Loss, predictions: list[int], work: Budget) -> tuple[Integers, I
 
 def _size(rows: Integers) -> int:
     return max((int(row.max() - row.min()) for row in map(integers.lowest_terms, rows)), default=0)
-
-
-def _scaled(rows: Integers) -> ExactMatrix:
-    shifted = ExactMatrix.from_integers((rows - rows.min(axis=1, keepdims=True)).T)
-    return shifted.combine(shifted.maximum(axis=0), operator.truediv)
 
 
 def _rounding_note(loss: Loss, columns: int, kind: Kind) -> tuple[str, ...]:
