@@ -18,7 +18,6 @@ from calibjax.calibration.proofs.decision import Decision
 from calibjax.calibration.proofs.question import Question
 from calibjax.calibration.report import Doubt, Report
 from calibjax.calibration.sampling import by_sweep
-from calibjax.codes.factors import FactorCode
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders import names as decoders
 from calibjax.decoders.decoder import DoesNotFit, matched
@@ -27,6 +26,7 @@ from calibjax.errors import InputError
 from calibjax.exact.budget import Budget
 from calibjax.losses import Loss
 from calibjax.surrogates import CodeSurrogate, FunctionSurrogate, Surrogate
+from calibjax.surrogates.coded import own_factors
 
 _SHARE_FOR_PROOF = 2 / 3
 _SHARE_FOR_DIAGNOSTICS = 0.05
@@ -182,7 +182,7 @@ def _from_factors(problem: Problem, decode: BoundDecoder | None) -> Report | Non
     loss, psi = problem.loss, problem.surrogate
     if loss.labels * loss.predictions <= _MOST_ENTRIES_TABULATED or not isinstance(psi, CodeSurrogate):
         return None
-    own_code = isinstance(psi.code, FactorCode) and psi.code.loss == loss
+    own_code = own_factors(psi, loss)
     if not own_code or not isinstance(psi.binary, ProperComposite) or (decode and decode.principle != "plug-in"):
         return None
     return Report(

@@ -14,6 +14,7 @@ from calibjax.decoders.rules import LinearRule, Rule
 from calibjax.errors import InputError, require_buildable
 from calibjax.exact import algebra
 from calibjax.exact.matrix import ExactMatrix
+from calibjax.surrogates.coded import own_factors
 
 _EXACT_FIT_SIZE = 10**6
 _WORST_CONDITION = 1e4
@@ -87,8 +88,7 @@ class PlugIn(BoundDecoder):
 
     @cached_property
     def _own_factors(self) -> FactorCode | None:
-        code = self._coded.code
-        return code if isinstance(code, FactorCode) and code.loss == self.loss else None
+        return own_factors(self.surrogate, self.loss)
 
     @cached_property
     def _code_rank(self) -> int:

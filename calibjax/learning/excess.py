@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from calibjax.codes.factors import FactorCode
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.fitting import PlugIn
 from calibjax.errors import MAX_ENTRIES, InputError, require_buildable
@@ -17,6 +16,7 @@ from calibjax.learning.features import Floats
 from calibjax.losses import FactoredLoss, Loss
 from calibjax.solvers.precision import chunk_size, in_chunks, in_float64
 from calibjax.surrogates import CodeSurrogate, Surrogate
+from calibjax.surrogates.coded import own_factors
 
 TIE_MEASURES = ("excess", "best", "worst", "first", "tied")
 _DEFAULT_NODES = 2**15
@@ -42,14 +42,13 @@ class Judge:
         self.nodes, self.psi, loss = nodes, decode.surrogate.trainable, decode.loss
         marginals = source.tag_probabilities(nodes.x)
         code = self.psi.code if isinstance(self.psi, CodeSurrogate) else None
-        own = isinstance(code, FactorCode) and code.loss == loss and code.loss.factors_are_tags
+        own = own_factors(self.psi, loss)
         self.shares: tuple[Floats, ...]
-        if own and marginals is not None and not _is_small(loss):
-            assert isinstance(code, FactorCode)
+        if own and own.loss.factors_are_tags and marginals is not None and not _is_small(loss):
             if not isinstance(decode, PlugIn):
                 raise InputError(f"{loss.name} is too large for a table of labels, so it needs the plug-in decoder.")
-            self.shares = marginals / float(code.divisor), 1 - marginals / float(code.divisor)
-            self._truth, measure = marginals, partial(_by_factors, decode, code.loss)
+            self.shares = marginals / float(own.divisor), 1 - marginals / float(own.divisor)
+            self._truth, measure = marginals, partial(_by_factors, decode, own.loss)
         else:
             require_buildable("the regret of each prediction at each node", len(nodes.x), loss.predictions)
             posterior = source.posterior(nodes.x)

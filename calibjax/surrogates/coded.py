@@ -14,6 +14,7 @@ from calibjax.binary import BinaryLoss
 from calibjax.binary.loss import Hinge, ProperComposite
 from calibjax.codes import Code
 from calibjax.codes.code import MatrixCode
+from calibjax.codes.factors import FactorCode
 from calibjax.errors import InputError
 from calibjax.exact.piecewise import Affine, Piecewise
 from calibjax.losses import Loss
@@ -98,6 +99,12 @@ class CodeSurrogate(Surrogate):
         if order is None or order == sorted(order):
             return self
         return CodeSurrogate(self.code.in_order(order), self.binary)
+
+
+def own_factors(psi: Surrogate, loss: Loss) -> FactorCode | None:
+    """The surrogate's code, if its columns are this loss's own factors."""
+    code = psi.code if isinstance(psi, CodeSurrogate) else None
+    return code if isinstance(code, FactorCode) and code.loss == loss else None
 
 
 def from_code(code: Code, binary: BinaryLoss) -> CodeSurrogate:
