@@ -45,10 +45,7 @@ class WeakSpots:
                 starts *= (weakest > 0) | (random.random_sample((size, 1)) < 0.5)
                 starts = (1 - spread) * weakest + spread * starts / starts.sum(axis=1, keepdims=True)
             ends = random.dirichlet(np.full(labels, 0.7), size) * (starts > 0)
-            first, last = (
-                np.array([simplex.to_counts(row / row.sum(), total) for row in rows])
-                for rows, total in ((starts, _START_TOTAL), (ends, _END_TOTAL))
-            )
+            first, last = simplex.to_counts(starts, _START_TOTAL), simplex.to_counts(ends, _END_TOTAL)
             yield np.vstack([first, *straddle(self.loss, first, last, distances)])
 
 
