@@ -39,7 +39,7 @@ def read(
 ) -> Code:
     """A code from a text or ``.npy`` file with a row for each label. Rows may be bit strings."""
     with tables.blaming(path):
-        form = tables.Format(names, delimiter, decimal)
+        form = tables.Format(names, delimiter, decimal, flag="--code-")
         return build(Path(path).name, matrices.from_file(Path(path), form, code=True))
 
 

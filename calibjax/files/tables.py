@@ -65,11 +65,10 @@ def read(path: Path, form: Format, *, code: bool = False) -> Table | NDArray[Any
     if content.startswith(_NPY_MAGIC):
         return _array(content)
     whole = text.decode(content)
-    flag = "--code-" if code else form.flag
     lines, delimiter = cells.split(_without_brackets(text.numbered_lines(whole)), form.delimiter)
     lines = _without_weka_shape(lines, path.suffix.lower() == ".cost" or bool(_WEKA_COMMENT.search(whole)))
-    found = (code and _bit_strings(lines)) or layout.find(lines, form.names, flag + "names")
-    return _numbers(found, form.decimal, delimiter, flag)
+    found = (code and _bit_strings(lines)) or layout.find(lines, form.names, form.flag + "names")
+    return _numbers(found, form.decimal, delimiter, form.flag)
 
 
 def _numbers(found: layout.Layout, decimal: DecimalMark | None, delimiter: Delimiter, flag: str) -> Table:
