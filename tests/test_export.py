@@ -78,3 +78,14 @@ def test_the_command_line_writes_a_table_a_witness_and_a_slice(command, tmp_path
         "verify --loss zero-one:2 --code all-pairs --binary hinge --witness", tmp_path / "no.tex"
     )
     assert (status, "no witness" in errors, (tmp_path / "no.tex").exists()) == (0, True, False)
+
+
+def test_control_characters_in_names_do_not_reach_the_terminal():
+    name = "a\x1b[2Jb"
+    loss = cj.losses.from_matrix([[0, 1], [1, 0]], name=name)
+    psi = cj.surrogates.from_code(cj.codes.from_matrix([[1], [-1]], name=name), cj.binary.logistic)
+    curves = cj.curve(loss, {name: psi}, cj.distributions.cells([0.7, 0.3], name=name), sizes=[8], seeds=1)
+    report = cj.verify(loss, psi)
+    for result in (report, cj.check(report.certificate), cj.design(loss), curves, curves[name]):
+        assert "\x1b" not in repr(result)
+        assert "a [2Jb" in repr(result)

@@ -13,6 +13,7 @@ from calibjax.decoders import BoundDecoder
 from calibjax.decoders.names import ANY
 from calibjax.errors import InputError
 from calibjax.exact.budget import DEFAULT_BUDGET, Budget
+from calibjax.files.text import one_line
 from calibjax.losses import Loss
 from calibjax.surrogates import CodeSurrogate, Surrogate
 
@@ -50,8 +51,8 @@ class Problem:
         psi = self.surrogate
         return [
             loss_line(self.loss),
-            f"Surrogate:  {psi.name}, {count(psi.dim, 'score')}",
-            f"Decoder:    {self.decoder}{' (the default here)' * self.defaulted}",
+            f"Surrogate:  {one_line(psi.name)}, {count(psi.dim, 'score')}",
+            f"Decoder:    {one_line(self.decoder)}{' (the default here)' * self.defaulted}",
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -70,7 +71,7 @@ class Problem:
 
 def loss_line(loss: Loss) -> str:
     labels, predictions = count(loss.labels, "true label"), count(loss.predictions, "prediction")
-    return f"Loss:       {loss.name}, {labels} (rows) x {predictions} (columns)"
+    return f"Loss:       {one_line(loss.name)}, {labels} (rows) x {predictions} (columns)"
 
 
 def input_notes(loss: Loss, given: Surrogate, used: Surrogate) -> tuple[str, ...]:

@@ -42,7 +42,7 @@ def labelled(label: str, paragraphs: Iterable[str]) -> list[str]:
     """Paragraphs wrapped beside a label."""
     lines = [
         line
-        for paragraph in paragraphs
+        for paragraph in map(one_line, paragraphs)
         for line in textwrap.wrap(paragraph, _WIDTH - _INDENT, break_on_hyphens=False, break_long_words=False)
     ]
     return [f"{'' if at else label + ':':<{_INDENT}}{line}" for at, line in enumerate(lines)]

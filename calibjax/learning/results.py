@@ -231,8 +231,7 @@ class Curves:
             "Data", [f"{self.distribution}; means over {count(self.seeds, 'seed')}"]
         )
         lines += [line for series in self.methods.values() for line in ("", repr(series))]
-        shown = "\n".join([*lines, "", *labelled("Assumes", self.assumptions), *labelled("Notes", self.notes)])
-        return "\n".join(map(text.one_line, shown.split("\n")))
+        return "\n".join([*lines, "", *labelled("Assumes", self.assumptions), *labelled("Notes", self.notes)])
 
 
 def load_curves(path: str | os.PathLike[str]) -> Curves:
