@@ -18,6 +18,8 @@ from calibjax.surrogates import Surrogate
 
 _MOST_POINTS = 10**9
 _WIDE = 1e-6
+# A sweep may stop after any batch, but this cannot, and longer ones waste less on their slowest points.
+_WORK_A_BATCH = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +94,7 @@ def gap(
     engine.expect(given.count)
     lower, upper = np.full(given.count, np.inf), np.full(given.count, np.inf)
     done = wide = 0
-    for batch in given.batches(batch_size(loss, psi.dim, engine.work_per_point)):
+    for batch in given.batches(batch_size(loss, psi.dim, engine.work_per_point / _WORK_A_BATCH)):
         wrong = relative_regrets(loss, batch) > 0
         rows = np.flatnonzero(wrong.any(axis=1))
         if rows.size:

@@ -15,15 +15,14 @@ from calibjax.errors import InputError
 from calibjax.exact.budget import DEFAULT_BUDGET, Budget
 from calibjax.files.text import one_line
 from calibjax.losses import Loss
-from calibjax.surrogates import CodeSurrogate, Surrogate
+from calibjax.surrogates import CodeSurrogate, FunctionSurrogate, Surrogate
 
 Progress = Callable[[int, int], None]
 """Called with the work done and the work in all: points in a sweep, or steps of the budget in a proof."""
 
 ROUNDING_ASSUMPTION = "Bounds are computed in float64, and hold up to rounding."
-# An exact failure beyond this score, or below this share of the largest regret, may be owed to rounded constants.
 FAR_SCORE = 1e8
-SINGLE_ROUNDING = 1e-6
+_SINGLE_ROUNDING = 1e-6
 
 _PROGRESS_STEPS = 200
 
@@ -90,6 +89,12 @@ def input_notes(loss: Loss, given: Surrogate, used: Surrogate) -> tuple[str, ...
 def assumptions(engine: Engine) -> tuple[str, ...]:
     """What an engine's bounds rest on."""
     return ROUNDING_ASSUMPTION, *engine.psi.assumptions, *engine.assumptions
+
+
+def constants_could_explain(psi: Surrogate, harm: float, farthest_score: float) -> bool:
+    """Whether an exact failure, of this share of the largest regret, may be owed to rounded constants."""
+    is_rounded = isinstance(psi, FunctionSurrogate) and psi.reading.rounded
+    return is_rounded and (farthest_score > FAR_SCORE or harm < _SINGLE_ROUNDING)
 
 
 def checked_budget(budget: float | None) -> Budget:

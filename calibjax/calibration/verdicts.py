@@ -20,12 +20,12 @@ from calibjax.calibration.report import Doubt, Report
 from calibjax.calibration.sampling import by_sweep
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders import names as decoders
-from calibjax.decoders.decoder import DoesNotFit, matched
+from calibjax.decoders.decoder import matched
 from calibjax.decoders.names import DecoderChoice
 from calibjax.errors import InputError
 from calibjax.exact.budget import Budget
 from calibjax.losses import Loss
-from calibjax.surrogates import CodeSurrogate, FunctionSurrogate, Surrogate
+from calibjax.surrogates import CodeSurrogate, Surrogate
 from calibjax.surrogates.coded import own_factors
 
 _SHARE_FOR_PROOF = 2 / 3
@@ -77,16 +77,9 @@ def verify(
         seed=seed,
     )
     notes = problems.input_notes(loss, psi, aligned)
-    try:
-        decode = None if decoders.is_any(decoder) else decoders.bind(decoder, loss, psi)
-    except DoesNotFit as error:
-        # Where one fixed prediction is always best, it is the decoder, and no other need fit.
-        if len(loss.always_best) < loss.predictions and loss.labels > 1:
-            raise
-        notes += (f"A constant decoder was used, since {error}",) * (decoder is not None)
-        decode, decoder = decoders.constant.bind(loss, psi), None
-
-    problem = Problem(loss, aligned, decode, decoder is None)
+    decode, replaced = (None, ()) if decoders.is_any(decoder) else decoders.bind_or_constant(decoder, loss, psi)
+    notes += replaced
+    problem = Problem(loss, aligned, decode, decoder is None or bool(replaced))
     for shortcut in (_from_factors,) * prove + (_if_trivial,):
         if (report := shortcut(problem, decode)) is not None:
             return replace(report, notes=notes + report.notes)
@@ -156,9 +149,10 @@ def _weighed_against_constants(report: Report) -> Report:
     psi, witness = report.problem.surrogate, report.witness
     if witness is None:
         return report
-    is_far = bool(problems.FAR_SCORE < abs(witness.u).max() < math.inf)
+    farthest = float(abs(witness.u).max())
+    is_far = problems.FAR_SCORE < farthest < math.inf
     harm = max(witness.target_regret, report.worst_regret or 0) / float(report.problem.loss.excess.values[-1])
-    if isinstance(psi, FunctionSurrogate) and psi.reading.rounded and (is_far or harm < problems.SINGLE_ROUNDING):
+    if problems.constants_could_explain(psi, harm, farthest):
         how = "only at scores so large" if is_far else "by so little"
         doubt = Doubt(witness.p, f"it fails {how} that rounding in its constants could be the cause")
         advice = "Write the surrogate with simple fractions for its constants."

@@ -133,7 +133,7 @@ def _require_one_surrogate(options: dict[str, Any]) -> None:
         if is_function
         else ("dim", "constraint", "convex")
     )
-    for name in (name for name in others if options[name] not in (None, False, ())):
+    for name in (name for name in others if options[name] is not False and options[name] not in (None, ())):
         how = "does not go with --surrogate" if is_function else "goes only with --surrogate"
         raise click.UsageError(f"--{name.replace('_', '-')} {how}. Leave it out.")
     if not is_function and not (options["code"] and options["binary"]):

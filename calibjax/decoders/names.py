@@ -108,6 +108,16 @@ def bind(decoder: DecoderChoice, loss: Loss, psi: Surrogate) -> BoundDecoder:
         raise DoesNotFit(f"{'the default decoder ' * (decoder is None)}{error} {_remedy(loss, aligned)}") from None
 
 
+def bind_or_constant(decoder: DecoderChoice, loss: Loss, psi: Surrogate) -> tuple[BoundDecoder, tuple[str, ...]]:
+    """Where one fixed prediction is always best, it is the decoder, and no other need fit. A note then says so."""
+    try:
+        return bind(decoder, loss, psi), ()
+    except DoesNotFit as error:
+        if len(loss.always_best) < loss.predictions and loss.labels > 1:
+            raise
+        return constant.bind(loss, psi), (f"A constant decoder was used, since {error}",) * (decoder is not None)
+
+
 def _remedy(loss: Loss, psi: Surrogate) -> str:
     fitting = [other.name for other in NAMED if fits(other, loss, psi)]
     if isinstance(psi, CodeSurrogate):

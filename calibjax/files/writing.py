@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from calibjax.errors import MAX_FILE_BYTES, InputError
 from calibjax.files import numbers
+from calibjax.files.text import one_line
 
 
 def require_writable(path: Path) -> None:
@@ -76,7 +77,7 @@ def write_readably(path: Path, content: bytes) -> None:
 
 def quoted(names: Sequence[str]) -> list[str]:
     """Names that a spreadsheet shows as text, and that stay distinct on one line each."""
-    texts = ["".join(c if c.isprintable() else " " for c in name).strip() for name in names]
+    texts = [one_line(name).strip() for name in names]
     texts = ["'" * (text.startswith(tuple("=+-@")) and not numbers.is_numeric(text)) + text for text in texts]
     if not all(texts) or len(set(texts)) < len(texts):
         texts = [f"{at}. {text}" for at, text in enumerate(texts)]

@@ -54,26 +54,26 @@ def newton(objective: Separable, cut: HalfSpace) -> tuple[jax.Array, jax.Array, 
     natural = 1 / jnp.maximum(jnp.abs(cut.normal).max(axis=0), cut.error + 1e-300)
 
     def step(state: State) -> State:
-        multiplier, low, high, done, steps, _ = state
-        x, rate = jax.jvp(lambda m: objective.tilt(m * cut.normal), (multiplier,), (jnp.ones_like(multiplier),))
-        excess, slope = cut.excess(x), total(cut.normal * rate)
+        multiplier, low, high, done, steps = state
+        excess, slope = jax.jvp(
+            lambda m: cut.excess(objective.tilt(m * cut.normal)), (multiplier,), (jnp.ones_like(multiplier),)
+        )
         low, high = jnp.where(excess > 0, multiplier, low), jnp.where(excess > 0, high, multiplier)
         ceiling = jnp.minimum(high, jnp.maximum(8 * multiplier, 2 * natural))
         proposal = multiplier - excess / slope
         fallback = jnp.where(high == ceiling, (low + high) / 2, ceiling)
         proposal = jnp.where((proposal > low) & (proposal < ceiling), proposal, fallback)
-        done = done | (jnp.abs(excess) <= cut.error / 2) | (steps == _NEWTON_STEPS)
-        return jnp.where(done, multiplier, proposal), low, high, done, steps + 1, x
+        done = done | (jnp.abs(excess) <= cut.error / 2)
+        return jnp.where(done, multiplier, proposal), low, high, done, steps + 1
 
     zero = jnp.zeros_like(room)
     idle = (cut.excess(objective.start) <= cut.error) | (room <= cut.error)
-    state: State = zero, zero, zero + jnp.inf, idle, jnp.array(0), jnp.zeros_like(corner)
-    # Taking the point from the loop keeps XLA from fusing it with the logarithms, which it cannot vectorise.
-    multiplier, *_, tilted = lax.while_loop(lambda s: ~s[3].all(), step, state)
+    state: State = zero, zero, zero + jnp.inf, idle, jnp.array(0)
+    multiplier, *_ = lax.while_loop(lambda s: ~s[3].all() & (s[4] < _NEWTON_STEPS), step, state)
 
     # A cut that only touches the box has no finite multiplier, and one feasible face.
     touches = (room <= cut.error) & (cut.excess(objective.start) > cut.error)
-    x = jnp.where(touches, corner, jnp.where(idle, objective.start, tilted))
+    x = jnp.where(touches, corner, jnp.where(idle, objective.start, objective.tilt(multiplier * cut.normal)))
     # Without the barrier, XLA computes the logarithms again for each use of the value.
     value, excess = lax.optimization_barrier((total(objective.terms(x)), cut.excess(x)))
     lower = jnp.where(room < -cut.error, jnp.inf, value + multiplier * (excess - cut.error))

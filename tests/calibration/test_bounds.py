@@ -341,3 +341,16 @@ def test_the_command(command, tmp_path):
     assert [command(f"{line} {more}")[0] for more in ("--excess -1", "--excess x", "--eps x", "--plot d.txt")] == [
         2
     ] * 4
+
+
+def test_a_binary_loss_with_no_known_shape_gets_close_upper_bounds():
+    brier = cj.binary.from_partials(lambda u: jax.nn.sigmoid(-u) ** 2, lambda u: jax.nn.sigmoid(u) ** 2)
+    found = cj.bound(*problem("zero-one:2", "one-vs-all", brier), [0.1, 0.6], decoder="argmax", budget=8)
+    assert found.upper == pytest.approx(found.eps**2 / 2, rel=0.005)
+    assert (found.lower <= found.eps**2 / 2).all()
+
+
+def test_what_the_budget_cannot_afford_is_left_out():
+    found = cj.bound(*problem("zero-one:300", "one-vs-all", "logistic"), 0.1, budget=2)
+    assert (found.lower[0], found.upper[0], found.envelope(1e300)) == (pytest.approx(0.01), np.inf, np.inf)
+    assert cj.bound(*problem([[1], [2], [0]], "all-pairs", "hinge")).constant == 0

@@ -74,6 +74,8 @@ def test_every_listed_name_can_be_built(command, write):
         ("gap --loss f1:100 --code low-rank --binary logistic --at 1", "limit"),
         (f"verify {HINGE} --decoder plug-in", "no link"),
         (f"verify {HINGE} --decoder argmx", "Did you mean argmax"),
+        (f"verify {HINGE} --dim 0", "only with --surrogate"),
+        (f"verify {HINGE} --eps 0", "above 0"),
         (f"verify {HINGE} --reward", "matrix file"),
         (f"verify {HINGE} --resolution 0", "resolution"),
         (f"verify {HINGE} --samples -5", "samples"),

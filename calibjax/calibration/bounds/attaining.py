@@ -8,6 +8,7 @@ from calibjax.calibration.engines.engine import Floats
 
 _PAIRS_A_LEVEL = 48
 _TRIALS_A_LEVEL = 16
+_FREE_POINTS, _FREE_WORK = 8, 0.5
 _SPREADS = np.geomspace(1.5, 0.01, 14)
 
 
@@ -23,7 +24,9 @@ def try_points(ledger: Ledger, risks: CellRisks, p: Floats, predictions: Indices
 def try_on_levels(ledger: Ledger, risks: CellRisks, p: Floats, pairs: Indices, levels: Floats) -> None:
     """Move each point to where the first of its pair of predictions loses just the level to the second."""
     gains = (ledger.costs[:, pairs[:, 0]] - ledger.costs[:, pairs[:, 1]]).T
-    possible = np.flatnonzero(gains.max(axis=1) >= levels * SLACK)[: max(risks.budget.affordable(risks.work_each), 8)]
+    # A few cheap points are tried whatever is left, so that there are upper bounds.
+    most = risks.budget.affordable(risks.work_each) + int(min(_FREE_POINTS, _FREE_WORK / risks.work_each))
+    possible = np.flatnonzero(gains.max(axis=1) >= levels * SLACK)[:most]
     if possible.size:
         try_points(ledger, risks, onto_level(p[possible], gains[possible], levels[possible]), pairs[possible, 0])
 
@@ -39,10 +42,9 @@ def search(ledger: Ledger, risks: CellRisks) -> None:
         p, predictions = np.array([each.p for each in best]), [each.prediction for each in best]
         pairs = np.column_stack([predictions, (p @ ledger.costs).argmin(axis=1)])
         # The best point is often on a low face, so labels must be able to leave as well as to enter.
-        changes = random.random_sample(p.shape) * p.shape[1]
-        moved = p * np.exp(spread * random.normal(size=p.shape)) * (changes > 0.4) + spread / 4 * (changes > 0.4) * (
-            changes < 0.8
-        )
+        draws = random.random_sample(p.shape) * p.shape[1]
+        leaves, enters = draws < 0.4, (draws >= 0.4) & (draws < 0.8)
+        moved = p * np.exp(spread * random.normal(size=p.shape)) * ~leaves + spread / 4 * enters
         try_on_levels(ledger, risks, moved, pairs, ledger.levels[rows])
 
 

@@ -13,7 +13,7 @@ from calibjax.binary.links import Link
 from calibjax.binary.loss import BinaryLoss
 from calibjax.calibration.bounds.ledger import Indices
 from calibjax.calibration.engines import engine_for, rays, refinement, signs
-from calibjax.calibration.engines.engine import ROUNDING, Engine, Floats
+from calibjax.calibration.engines.engine import ROUNDING, CodeEngine, Floats, regions_of
 from calibjax.calibration.engines.numerical import CONVERGED, solver_assumptions
 from calibjax.calibration.engines.polyhedral import PolyhedralEngine
 from calibjax.calibration.engines.probing import losses_at
@@ -80,8 +80,10 @@ class _OfCode(CellRisks):
     psi: CodeSurrogate
 
     @cached_property
-    def engine(self) -> Engine:
-        return engine_for(self.decode)
+    def engine(self) -> CodeEngine:
+        engine = engine_for(self.decode)
+        assert isinstance(engine, CodeEngine)
+        return engine
 
     @cached_property
     def negligible(self) -> float:
@@ -95,15 +97,12 @@ class _OfCode(CellRisks):
 
     def overall(self, p: Floats) -> Risks:
         self.budget.spend(2e-4 + len(p) * self.psi.dim * (1e-7 if self.psi.binary.tilt else 2e-5))
-        u, risk = in_chunks(partial(_best, self.psi.binary), self._weights(p), self._chunk)
+        u, risk = in_chunks(partial(_best, self.psi.binary), self.engine.column_weights(p), self._chunk)
         return Risks(risk, risk, u.T)
 
     def losses(self, u: Floats) -> Floats:
         positive, negative = in_chunks(partial(_partial_losses, self.psi.binary), [u.T], self._chunk)
         return positive.T @ self.psi.code.positive.floats.T + negative.T @ self.psi.code.negative.floats.T  # type: ignore[no-any-return]
-
-    def _weights(self, p: Floats) -> tuple[Floats, Floats]:
-        return self.psi.code.positive.floats.T @ p.T, self.psi.code.negative.floats.T @ p.T
 
     @property
     def _chunk(self) -> int:
@@ -122,11 +121,13 @@ class CodeInPolyhedra(_OfCode):
         return refinement.node_work(self.engine.chart, self.psi.dim, len(self.predictions))
 
     def within(self, p: Floats, predictions: Indices, overall: Risks) -> Risks:
-        self.budget.spend(self.work_each * max(len(p), 128))
+        self.budget.spend(0.01 + self.work_each * len(p))
         chart, count = self.engine.chart, len(self.predictions)
         own, rivals = np.searchsorted(self.predictions, predictions), np.arange(count)[:, None].repeat(len(p), axis=1)
         box = (np.full((self.psi.dim, len(p)), end) for end in chart.box)
-        found = refinement.solve(chart, self.engine.cells, *self._weights(p), own, rivals, rivals != own, *box)
+        found = refinement.solve(
+            chart, self.engine.cells, *self.engine.column_weights(p), own, rivals, rivals != own, *box
+        )
         link, x = self.psi.binary.link, found.x
         u = in_chunks(partial(_scores, link), [x], self._chunk)[0] if link and chart.space == "probabilities" else x
         return Risks(overall.lower + np.fmax(found.lower, 0), overall.upper + found.upper, u.T)
@@ -142,7 +143,7 @@ class CodeInSigns(_OfCode):
     def within(self, p: Floats, predictions: Indices, overall: Risks) -> Risks:
         self.budget.spend(1e-3 + self.work_each * len(p))
         kernel = partial(_on_each_side, self.psi.binary)
-        plus, minus, above, below = (part.T for part in in_chunks(kernel, self._weights(p), self._chunk))
+        plus, minus, above, below = (part.T for part in in_chunks(kernel, self.engine.column_weights(p), self._chunk))
         patterns, winners = self.engine.patterns
         risks, positive = np.full(len(p), HUGE), np.zeros(plus.shape, dtype=bool)
         for t in np.flatnonzero(winners.any(axis=0)):
@@ -249,17 +250,17 @@ class AlongRays(CellRisks):
 
 
 def cell_risks_for(decode: BoundDecoder, budget: Budget) -> CellRisks:
-    cells = decode.cells
-    if not isinstance(decode.surrogate, CodeSurrogate):
-        if isinstance(cells, Opaque):
-            return AlongRays(AnyInRegions(decode, budget, Regions([], [])))
-    elif isinstance(cells, Polyhedra):
-        return CodeInPolyhedra(decode, budget)
-    elif not isinstance(cells, Regions):
-        coded = CodeInSigns(decode, budget)
-        return AlongRays(coded) if isinstance(cells, Opaque) or coded.psi.dim > signs.MOST_ENUMERATED else coded
-    assert isinstance(cells, Polyhedra | Regions)
-    return AnyInRegions(decode, budget, cells.regions if isinstance(cells, Polyhedra) else cells)
+    psi, cells = decode.surrogate, decode.cells
+    if not isinstance(psi, CodeSurrogate) and isinstance(cells, Opaque):
+        return AlongRays(AnyInRegions(decode, budget, Regions([], [])))
+    if isinstance(psi, CodeSurrogate) and not isinstance(cells, Regions):
+        if not isinstance(cells, Polyhedra):
+            coded = CodeInSigns(decode, budget)
+            return AlongRays(coded) if isinstance(cells, Opaque) or psi.dim > signs.MOST_ENUMERATED else coded
+        # The interior-point method has one start, which is too few where there may be several minima.
+        if psi.is_understood or cells.space == "probabilities":
+            return CodeInPolyhedra(decode, budget)
+    return AnyInRegions(decode, budget, regions_of(decode))
 
 
 @partial(jax.jit, static_argnums=0)

@@ -20,11 +20,11 @@ from calibjax.calibration.proofs.question import Question
 from calibjax.calibration.text import count
 from calibjax.calibration.verdicts import verify
 from calibjax.decoders import BoundDecoder
-from calibjax.decoders.names import DecoderChoice, bind
+from calibjax.decoders.names import DecoderChoice, bind_or_constant
 from calibjax.errors import InputError
 from calibjax.exact.budget import Budget
 from calibjax.losses import FactoredLoss, Loss
-from calibjax.surrogates import CodeSurrogate, FunctionSurrogate, Surrogate
+from calibjax.surrogates import CodeSurrogate, Surrogate
 
 _MOST_LEVELS = 200
 _MOST_ENTRIES_TABULATED = 10**5
@@ -58,7 +58,7 @@ def bound(
     >>> round(float(delta.guarantee(0.08)), 6)
     0.2
     """
-    decode, work = bind(decoder, loss, psi), problems.checked_budget(budget)
+    (decode, replaced), work = bind_or_constant(decoder, loss, psi), problems.checked_budget(budget)
     work.watcher = problems.watcher(work.left, progress)
     if not isinstance(tolerance, int | float) or not 0 < tolerance < 1:
         raise InputError(f"the tolerance must be a share between 0 and 1, not {tolerance!r}.")
@@ -86,7 +86,9 @@ def bound(
     else:
         found = _exactly(blank, decode, levels, work) or _numerically(blank, decode, levels, tolerance, work)
         found = replace(found, notes=(*psi.notes, *decode.notes, *found.notes))
-    return replace(found, notes=tuple(dict.fromkeys(problems.input_notes(loss, psi, decode.surrogate) + found.notes)))
+    return replace(
+        found, notes=tuple(dict.fromkeys(problems.input_notes(loss, psi, decode.surrogate) + replaced + found.notes))
+    )
 
 
 def _levels(eps: Any, largest: Fraction) -> list[Fraction]:
@@ -152,10 +154,9 @@ def _exactly(blank: Bound, decode: BoundDecoder, levels: list[Fraction], work: B
 
 def _is_slight(question: Question, table: Table) -> bool:
     """Whether ``verify`` would not call the worst failure a counterexample."""
-    worst, psi = max((point.miss for point in table.wrong if not point.gap), key=lambda miss: miss.regret), question.psi
-    is_far, share = max(map(abs, worst.x)) > problems.FAR_SCORE, worst.regret / question.loss.excess.values[-1]
-    is_rounded = isinstance(psi, FunctionSurrogate) and psi.reading.rounded
-    return worst.regret <= question.negligible or (is_rounded and (is_far or share < problems.SINGLE_ROUNDING))
+    worst = max((point.miss for point in table.wrong if not point.gap), key=lambda miss: miss.regret)
+    harm, farthest = float(worst.regret / question.loss.excess.values[-1]), float(max(map(abs, worst.x)))
+    return worst.regret <= question.negligible or problems.constants_could_explain(question.psi, harm, farthest)
 
 
 def _attained(point: Point) -> Attained:

@@ -57,7 +57,8 @@ class Bound(Certified):
         levels = _not_negative(eps, "a target excess")
         last = self.corners[0, -1]
         found = hulls.heights(self.corners, np.where(levels * SLACK <= last, np.minimum(levels, last), levels))
-        return np.maximum(found, (levels / self.square_root) ** 2 if self.square_root else 0)[()]
+        with np.errstate(over="ignore"):
+            return np.maximum(found, (levels / self.square_root) ** 2 if self.square_root else 0)[()]
 
     def guarantee(self, excess: ArrayLike) -> Any:
         """The envelope's inverse: any model with this surrogate excess has at most this target excess."""

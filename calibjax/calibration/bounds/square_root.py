@@ -8,11 +8,11 @@ from calibjax.binary.loss import ProperComposite
 from calibjax.calibration.engines.engine import Floats
 from calibjax.calibration.proofs.question import Question
 from calibjax.calibration.proofs.table import prover_for
-from calibjax.codes.factors import FactorCode
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.cells import Polyhedra
 from calibjax.exact.budget import Budget
 from calibjax.surrogates import CodeSurrogate
+from calibjax.surrogates.coded import own_factors
 
 _ROUNDED_UP = 1 + 1e-10
 
@@ -27,12 +27,10 @@ def modulus(decode: BoundDecoder) -> float | None:
 
 def from_factors(decode: BoundDecoder) -> float | None:
     """The ``k`` in ``r <= k sqrt(R)``, for a structured loss with its own code. It builds no table."""
-    psi, strength = decode.surrogate, modulus(decode)
-    if not strength or decode.principle != "plug-in" or not isinstance(psi, CodeSurrogate):
+    code, strength = own_factors(decode.surrogate, decode.loss), modulus(decode)
+    if code is None or not strength or decode.principle != "plug-in":
         return None
-    if not isinstance(psi.code, FactorCode) or psi.code.loss != decode.loss:
-        return None
-    return _ROUNDED_UP * psi.code.loss.slope_diameter * psi.code.divisor * math.sqrt(2 / strength)
+    return _ROUNDED_UP * code.loss.slope_diameter * code.divisor * math.sqrt(2 / strength)
 
 
 def by_pairs(decode: BoundDecoder, budget: Budget) -> Floats | None:

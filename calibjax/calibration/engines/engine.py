@@ -29,11 +29,6 @@ class Bracket(NamedTuple):
     lower: Floats
     upper: Floats
 
-    @property
-    def is_open(self) -> Mask:
-        """Where the bounds are further apart than refinement aims for."""
-        return falls_short(self.lower, self.upper)
-
 
 def falls_short(lower: Floats, upper: Floats) -> Mask:
     return lower < upper * (1 - 1e-8) - 2e-11

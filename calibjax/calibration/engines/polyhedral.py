@@ -78,8 +78,8 @@ class PolyhedralEngine(CodeEngine):
         cells = self.cells
         tables = (table.copy() for table in (cells.slopes, cells.offsets, cells.errors))
         # Numerical tilts are slow enough that padding a batch would cost more than small chunks do.
-        most = 1024 if self.chart.has_closed_tilt or self.chart.minorant else 16
-        chunk = chunk_size(cells.slopes.size, most=most)
+        most = 4096 if self.chart.minorant else 1024 if self.chart.has_closed_tilt else 16
+        chunk = chunk_size(cells.slopes.size, entries=2**17 if self.chart.minorant else 2**15, most=most)
         blocks = max(chunk // chunk_size(cells.slopes.size, entries=2**11), 1)
         return in_chunks(partial(_in_half_spaces, self.chart, rough, blocks, *tables), [a, b, targets], chunk)
 

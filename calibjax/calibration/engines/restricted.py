@@ -26,7 +26,7 @@ Indices = NDArray[np.intp]
 RESTARTS = 48
 """The starts in each region when a point is looked at closely, for a surrogate that is not known to be convex."""
 
-_ROUNDS = (2, 1, 1, 2, 4, 10, 20, 40)
+_ROUNDS = (2, 2, 4, 12, 20, 40)
 _STEPS_FROM_COLD = 40
 _POOL_POINTS = 256
 _POOL_WORK = 4
