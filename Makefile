@@ -1,9 +1,10 @@
 PYTHON ?= python3
 FIGURES ?= figures
+FUZZ_SECONDS ?= 120
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install test lint paper experiments bench
+.PHONY: install test lint paper experiments bench fuzz wheel from-git
 
 install: $(READY)
 
@@ -22,7 +23,7 @@ lint: $(READY)
 # The tests and checks spend most of their time compiling, which these flags halve. Plain pytest compiles as users do.
 QUICK_COMPILE := --xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1
 
-test: lint
+test: lint wheel
 	$(MAKE) paper FIGURES=build/figures
 	XLA_FLAGS="$(QUICK_COMPILE)" OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
@@ -37,9 +38,16 @@ experiments: $(READY)
 		$(BIN)/python -m experiments.$$name --results .results || exit 1; done
 
 bench: $(READY)
-	$(BIN)/python benchmarks/gap_speed.py
-	$(BIN)/python benchmarks/function_speed.py
-	$(BIN)/python benchmarks/sweep_memory.py
-	$(BIN)/python benchmarks/proofs.py
-	$(BIN)/python benchmarks/training_speed.py
-	$(BIN)/python benchmarks/structured_memory.py
+	$(BIN)/python -m benchmarks
+
+fuzz: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt atheris
+	for target in matrix name certificate curves raw_json; do \
+		$(BIN)/python -m tests.fuzz.run $$target -max_total_time=$(FUZZ_SECONDS) || exit 1; done
+
+# These install into a new environment outside the checkout, and ask it a question.
+wheel: $(READY)
+	$(BIN)/python tests/try_install.py wheel
+
+from-git: $(READY)
+	$(BIN)/python tests/try_install.py git

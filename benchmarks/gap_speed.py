@@ -7,7 +7,6 @@ import os
 import platform
 import statistics
 import sys
-import time
 
 import cvxpy as cp
 import jax
@@ -15,9 +14,10 @@ import numpy as np
 from scipy.special import entr
 
 import calibjax as cj
+from benchmarks.common import against, timed
 
 LABELS, POINTS, PEER_POINTS, REPEATS = 5, 200_000, 300, 5
-LEAST_RATIO, AGREEMENT = 1000, 1e-7
+LEAST_RATIO, AIM, AGREEMENT = 1000, 5000, 1e-7
 
 DISTANCES = np.abs(np.arange(LABELS)[:, None] - np.arange(LABELS))
 COSTS = DISTANCES + (DISTANCES > 0)
@@ -48,12 +48,6 @@ class CvxpyLoop:
         return least - np.sum(entr(p) + entr(1 - p))
 
 
-def timed(work):
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
-
-
 def compare(name, points, peer):
     loss = cj.losses.from_matrix(COSTS)
     psi = cj.surrogates.from_code(cj.codes.one_vs_all(LABELS), cj.binary.logistic)
@@ -70,7 +64,7 @@ def compare(name, points, peer):
         f"{name}: {len(points):,} points\n"
         f"  cj.gap      {ours / len(points) * 1e6:9.2f} us a point; compilation {runs[0][0] - ours:.1f} s more\n"
         f"  CVXPY       {theirs / PEER_POINTS * 1e6:9.0f} us a point, on {PEER_POINTS} of them\n"
-        f"  ratio       {ratio:9,.0f}\n"
+        f"  ratio       {ratio:9,.0f}; {against(ratio, AIM)}\n"
         f"  difference  {error:9.1e} at most; widest bracket {(gaps.upper - gaps.lower).max():.1e}"
     )
     return ratio >= LEAST_RATIO and error <= AGREEMENT

@@ -4,7 +4,6 @@ Ten classes, 64 Gaussian features and a softmax posterior, for m = 2^6 to 2^14, 
 """
 
 import sys
-import time
 import warnings
 
 import numpy as np
@@ -13,8 +12,9 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 import calibjax as cj
+from benchmarks.common import timed
+from benchmarks.sweeps import FEATURES, LABELS, SIZES, samples
 
-LABELS, FEATURES, SIZES = 10, 64, [2**power for power in range(6, 15)]
 PARTIALS = {"logistic": lambda margins: np.logaddexp(0, -margins), "hinge": lambda margins: np.maximum(0, 1 - margins)}
 PEERS = {
     "logistic": lambda: LogisticRegression(solver="lbfgs", tol=1e-5, max_iter=10_000, fit_intercept=False),
@@ -26,13 +26,6 @@ CASES = (
     (cj.codes.all_pairs, "logistic", 20, 1e-11, 2),
     (cj.codes.one_vs_all, "hinge", 2, 1e-8, 2),
 )
-
-
-def samples(size, seeds):
-    truth = np.random.default_rng(0).normal(size=(FEATURES, LABELS)) * 2 / np.sqrt(FEATURES)
-    random = np.random.default_rng(size)
-    x = random.normal(size=(seeds, size, FEATURES))
-    return x, (x @ truth + random.gumbel(size=(seeds, size, LABELS))).argmax(axis=2)
 
 
 def by_scikit_learn(words, binary, x, y):
@@ -50,11 +43,6 @@ def objective(words, binary, x, y, weights):
     return (losses.sum() + (weights**2).sum() / 2) / len(x)
 
 
-def timed(function):
-    start = time.perf_counter()
-    return function(), time.perf_counter() - start
-
-
 def compare(make_code, binary, seeds, tolerance):
     psi = cj.surrogates.from_code(make_code(LABELS), cj.binary.from_name(binary))
     words, first, ours, theirs, worst = psi.code.matrix, 0, 0, 0, -np.inf
@@ -64,11 +52,11 @@ def compare(make_code, binary, seeds, tolerance):
         def fit_ours(x=x, y=y):
             return cj.fit_many(psi, x, y, intercept="none", tolerance=tolerance)
 
-        first += timed(fit_ours)[1]
-        models, seconds = timed(fit_ours)
+        first += timed(fit_ours)[0]
+        seconds, models = timed(fit_ours)
         ours += seconds
         for model, *data in zip(models, x, y, strict=True):
-            weights, seconds = timed(lambda data=data: by_scikit_learn(words, binary, *data))
+            seconds, weights = timed(lambda data=data: by_scikit_learn(words, binary, *data))
             theirs += seconds
             if weights is not None:  # scikit-learn refuses a sample that lacks a class
                 worst = max(

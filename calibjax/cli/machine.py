@@ -12,6 +12,8 @@ def configure(environment: MutableMapping[str, str]) -> None:
     if "xla_force_host_platform_device_count" not in environment.get("XLA_FLAGS", ""):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         environment.setdefault("JAX_NUM_CPU_DEVICES", str(cores))
+    # NumPy's threads would otherwise spin after each product, on the cores that JAX needs next.
+    environment.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # A cache that is full or damaged costs only time.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     with contextlib.suppress(OSError, RuntimeError):

@@ -14,7 +14,7 @@ from calibjax.learning import kernels
 from calibjax.learning.distributions.distribution import Distribution, Nodes
 from calibjax.learning.features import Floats
 from calibjax.losses import FactoredLoss, Loss
-from calibjax.solvers.precision import chunk_size, in_chunks, in_float64
+from calibjax.solvers.precision import chunk_size, in_chunks
 from calibjax.surrogates import CodeSurrogate, Surrogate
 from calibjax.surrogates.coded import own_factors
 
@@ -59,18 +59,17 @@ class Judge:
         self._chunk = min(chunk_size(self._truth.shape[1] + self.psi.dim, entries=2**19, most=4096), len(nodes.x))
         self._measure = measure
         self.minimisers = kernels.pointwise_minimisers(self.psi, self.shares)
-        self._least_risks = (
-            None if self.minimisers is None else in_float64(partial(_risks, self.psi), self.shares, self.minimisers)
-        )
+        self._least_risks = None if self.minimisers is None else self._risks(self.minimisers)
+
+    def _risks(self, scores: Floats) -> Floats:
+        return in_chunks(partial(_risks, self.psi), [scores.T, *(each.T for each in self.shares)], self._chunk)[0]
 
     def measure(self, scores: Floats, tie_tolerance: float) -> dict[str, float | None]:
         kernel = partial(_by_rows, self._measure, float(tie_tolerance))
         means = list(map(self.nodes.mean, in_chunks(kernel, (scores.T, self._truth.T), self._chunk)))
         surrogate = np.nan
         if self._least_risks is not None:
-            surrogate = self.nodes.mean(in_float64(partial(_risks, self.psi), self.shares, scores) - self._least_risks)[
-                0
-            ]
+            surrogate = self.nodes.mean(self._risks(scores) - self._least_risks)[0]
         return {
             **{name: mean for name, (mean, _) in zip(TIE_MEASURES, means, strict=True)},
             "surrogate": max(surrogate, 0.0) if np.isfinite(surrogate) else None,
@@ -89,10 +88,10 @@ def _by_rows(measure: Any, tolerance: float, scores: jax.Array, truth: jax.Array
 
 
 @partial(jax.jit, static_argnums=0)
-def _risks(psi: Surrogate, shares: tuple[jax.Array, ...], scores: jax.Array) -> jax.Array:
+def _risks(psi: Surrogate, scores: jax.Array, *shares: jax.Array) -> tuple[jax.Array]:
     if isinstance(psi, CodeSurrogate):
-        return psi.binary.weighted_risk(shares[0], shares[1], scores).sum(axis=1)
-    return jax.vmap(psi.risk)(shares[0], scores)
+        return (psi.binary.weighted_risk(shares[0], shares[1], scores).sum(axis=0),)
+    return (jax.vmap(psi.risk, 1)(shares[0], scores),)
 
 
 def _by_table(decode: BoundDecoder, scores: jax.Array, regrets: jax.Array, tolerance: float) -> tuple[jax.Array, ...]:

@@ -107,8 +107,12 @@ def nystrom(landmarks: Schedule = 7, width: Schedule = 0.5) -> Features:
         centres = np.array(list(itertools.product(*axes)))
 
         def kernel(x: Floats) -> Floats:
-            squares = sum((x[:, [axis]] - centres[:, axis]) ** 2 for axis in range(x.shape[1]))
-            return np.exp(-np.asarray(squares) / (2 * scale**2))  # type: ignore[no-any-return]
+            # On a grid the kernel is a product over the axes, which takes far fewer exponentials.
+            found = np.ones((len(x), 1))
+            for values, knots in zip(x.T, axes, strict=True):
+                factors = np.exp(-((values[:, None] - knots) ** 2) / (2 * scale**2))
+                found = (found[:, :, None] * factors[:, None]).reshape(len(x), -1)
+            return found
 
         eigenvalues, vectors = np.linalg.eigh(kernel(centres))
         kept = eigenvalues > _LEAST_EIGENVALUE * eigenvalues[-1]

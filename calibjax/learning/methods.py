@@ -14,7 +14,7 @@ from calibjax.decoders.names import DecoderChoice
 from calibjax.learning import examples, excess, schedules, training
 from calibjax.learning import features as feature_maps
 from calibjax.learning.distributions.distribution import Distribution, Nodes
-from calibjax.learning.features import FeatureMap, Features
+from calibjax.learning.features import FeatureMap, Features, Floats
 from calibjax.learning.journal import digest
 from calibjax.learning.schedules import Schedule
 from calibjax.learning.training import Intercept, Model, Task, Trainer
@@ -29,6 +29,7 @@ _POPULATION_REGULARISATION_AT_A_KINK = 1e-7
 _TIES_AT_A_KINK = 1e-3
 _TIES_BY_ROUNDING = 1e-9
 _PROBES = 512
+_MOST_FEATURES_KEPT = 2**24
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Learner:
         assert method.regularisation is not None
         assert method.intercept is not None
         self.source, self.nodes = source, nodes
+        self._mapped: tuple[str, Floats] | None = None
         self.decode = decoders.bind(method.decoder, loss, method.psi)
         self.psi, family = self.decode.surrogate, feature_maps.chosen(method.features)
         self.trainer = Trainer(self.psi, method.intercept, method.optimiser, method.tolerance, method.steps)
@@ -111,6 +113,7 @@ class Learner:
                     fitted[mapping.name] = self._judged(model)
                 at_size["population"] = fitted[mapping.name]
                 yield
+        self._mapped = None
 
     def _task(self, mapping: FeatureMap, size: int, x: Any, y: Any) -> Task:
         return Task(
@@ -120,11 +123,18 @@ class Learner:
     def _judged(self, model: Model) -> dict[str, Any]:
         record = model.convergence
         # Without convergence the error in the scores is unknown, and its estimate would tie everything.
-        measures = self.judge.measure(
-            model.scores(self.nodes.x), self._ties(record.score_error if record.converged else 0)
-        )
+        measures = self.judge.measure(self._scores(model), self._ties(record.score_error if record.converged else 0))
         error = record.error if np.isfinite(record.error) else None
         return {**measures, "converged": record.converged, "steps": record.steps, "error": error}
+
+    def _scores(self, model: Model) -> Floats:
+        """Mapping the nodes to features can cost more than a fit does, so the last map is kept."""
+        mapping = model.features
+        if mapping.indicator or len(self.nodes.x) * mapping.count > _MOST_FEATURES_KEPT:
+            return model.scores(self.nodes.x)
+        if self._mapped is None or self._mapped[0] != mapping.name:
+            self._mapped = mapping.name, mapping(self.nodes.x)
+        return self._mapped[1] @ model.weights + model.intercept
 
     def _ties(self, score_error: float) -> float:
         least = _TIES_AT_A_KINK if self.psi.is_piecewise else _TIES_BY_ROUNDING
