@@ -13,6 +13,8 @@ from jax.typing import ArrayLike
 from calibjax._inputs.arrays import as_floats
 from calibjax.solvers.elementwise import Elementwise, extended
 
+__all__ = ["cloglog", "half_logit", "linear", "log", "logit", "probit"]
+
 
 class Estimate(NamedTuple):
     """A probability in the four forms that losses need, so that none is lost to rounding at large scores."""

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 
 from calibjax.binary.links import Estimate
 
+__all__ = ["boosting", "brier", "log", "poisson"]
+
 Tilt = Callable[[jax.Array, jax.Array, jax.Array], jax.Array]
 """From ``(a, b, c)``, the ``x`` that minimises ``a * positive(x) + b * negative(x) + c * x``."""
 

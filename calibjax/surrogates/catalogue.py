@@ -11,6 +11,29 @@ from jax.typing import ArrayLike
 
 from calibjax.binary import BinaryLoss
 
+__all__ = [
+    "adversarial",
+    "all_threshold",
+    "binary_encoded",
+    "crammer_singer",
+    "focal",
+    "label_smoothing",
+    "lee_lin_wahba",
+    "lovasz_hinge",
+    "mozannar_sontag",
+    "quadratic",
+    "simplex_cone",
+    "simplex_halfspace",
+    "simplex_squared",
+    "softmax",
+    "sparsemax",
+    "structured_hinge",
+    "top_k_hinge",
+    "top_k_hinges",
+    "verma_nalisnick",
+    "weston_watkins",
+]
+
 
 def _others(y: Array, values: Array, own: float = 0) -> Array:
     return jnp.where(jnp.arange(values.size) == y, own, values)

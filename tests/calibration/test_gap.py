@@ -182,10 +182,10 @@ def test_many_chunks_give_the_same_as_few():
 def test_a_new_matrix_does_not_recompile():
     psi = one_vs_all(cj.binary.logistic)
     cj.gap(ZERO_ONE, psi, [0.5, 0.3, 0.2])
-    compiled = polyhedral._against_mean_rival._cache_size()
+    compiled = polyhedral._in_half_spaces._cache_size()
     for costs in itertools.permutations([[0, 1, 2], [3, 0, 1], [1, 5, 0]]):
         cj.gap(cj.losses.from_matrix(costs), psi, [0.51, 0.3, 0.19])
-    assert polyhedral._against_mean_rival._cache_size() == compiled
+    assert polyhedral._in_half_spaces._cache_size() == compiled
 
 
 def test_results_are_float64_numpy_and_settings_are_untouched():

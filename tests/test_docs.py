@@ -1,0 +1,61 @@
+"""The manual's commands and links. Its Python sessions are doctests."""
+
+import doctest
+import re
+import shlex
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+FILES = dict(re.findall(r'```\w+ title="(.*?)"\n(.*?)```', "".join(PAGES.values()), re.DOTALL))
+COMMAND = re.compile(r"^(\$ )?calibjax (.*)\n(?(1)((?:(?!\$ ).*\n)*))", re.MULTILINE)
+WRITES = ("--plot", "--certificate", "--out", "--csv")
+
+
+def commands(page):
+    blocks = re.findall(r"```(?:sh|console)\n(.*?)```", PAGES[page], re.DOTALL)
+    return [(shlex.split(line), shown) for block in blocks for _, line, shown in COMMAND.findall(block)]
+
+
+@pytest.fixture(autouse=True)
+def among_the_manuals_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, content in FILES.items():
+        Path(name).write_text(content)
+
+
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_commands_run_and_print_what_is_shown(page, command):
+    for arguments, shown in commands(page):
+        status, out, err = command("", *arguments)
+        assert status == ("Verdict:    NOT CALIBRATED" in out), err
+        assert doctest.OutputChecker().check_output(shown or "...", out, doctest.ELLIPSIS), out
+        assert all(Path(arguments[at + 1]).stat().st_size for at, word in enumerate(arguments) if word in WRITES)
+
+
+def test_the_script_for_several_hosts_reports_once():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        line = [sys.executable, "sweep.py", f"127.0.0.1:{free.getsockname()[1]}", "2"]
+    running = [subprocess.Popen([*line, rank], stdout=subprocess.PIPE, text=True) for rank in "01"]
+    try:
+        assert ["NO COUNTEREXAMPLE" in each.communicate(timeout=900)[0] for each in running] == [True, False]
+        assert [each.returncode for each in running] == [0, 0]
+    finally:
+        for each in running:
+            each.kill()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    assert page.name in PAGES[ROOT / "README.md"] or page.name == "README.md"
+    for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", PAGES[page]):
+        target = (page.parent / (file or page.name)).resolve()
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
