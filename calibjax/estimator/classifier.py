@@ -1,6 +1,7 @@
 """A scikit-learn classifier that trains an output code and decodes it for the user's costs."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,8 @@ from calibjax.estimator import columns, matching
 from calibjax.estimator.columns import Floats
 from calibjax.estimator.decoding import Decoding
 from calibjax.learning import examples, training
+
+_ESTIMATES_CONVERGE = "With unlimited data, each column's estimate tends to the true probability of its label."
 
 
 class CalibrationWarning(UserWarning):
@@ -95,7 +98,7 @@ class CodeClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Verify the code and decoder, then train. A weight counts as that many copies of its example."""
         if self.estimator is not None and not hasattr(self.estimator, "predict_proba"):
-            raise InputError(f"{self.estimator!r} has no predict_proba. Wrap it in CalibratedClassifierCV.")
+            raise InputError(f"{self.estimator!r} has no predict_proba. Choose one that estimates probabilities.")
         if self.estimator is not None and get_tags(self.estimator).input_tags.pairwise:
             raise InputError("a precomputed kernel or distance is not supported, since columns train on subsets.")
         labels = validate_data(self, y=y)
@@ -195,6 +198,8 @@ class CodeClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # typ
             )
         decode = bind(self.decoder or ("plug-in" if code.is_full else "coupling"), loss, psi)
         report = None if self.budget is None else verify(loss, psi, decoder=decode, budget=self.budget)
+        if report is not None:
+            report = replace(report, assumptions=(_ESTIMATES_CONVERGE, *report.assumptions))
         if report is not None and report.verdict in ("not_calibrated", "inconclusive"):
             does = "does not" if report.witness else "may not"
             warnings.warn(

@@ -8,8 +8,11 @@ import numpy as np
 import sklearn
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from calibjax.binary import BinaryLoss
@@ -17,6 +20,7 @@ from calibjax.errors import InputError
 from calibjax.solvers.precision import in_chunks
 
 Floats = NDArray[np.float64]
+_WRAPPERS = (GridSearchCV, RandomizedSearchCV, CalibratedClassifierCV)
 
 
 class Constant(NamedTuple):
@@ -65,14 +69,20 @@ def _inverse_link(binary: BinaryLoss, scores: jax.Array) -> tuple[jax.Array]:
     return (binary.link.inverse(scores),)
 
 
-def _weight_parameter(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline) and not sklearn.get_config()["enable_metadata_routing"]:
+def _weight_parameter(estimator: Any, *, is_nested: bool = False) -> str:
+    """The keyword that takes weights all the way to the learner. A probabilistic code has its labels only in them."""
+    is_routed = sklearn.get_config()["enable_metadata_routing"]
+    if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return f"{name}__{_weight_parameter(last)}"
-    # A search or a routing pipeline takes any keyword, and passes it on.
-    if has_fit_parameter(estimator, "sample_weight") or has_fit_parameter(estimator, "params"):
-        return "sample_weight"
-    raise InputError(
-        f"{type(estimator).__name__} takes no sample_weight, which weighted examples and probabilistic codes need. "
-        "Choose another estimator, or a code of -1, 0 and 1 with no weights."
-    )
+        return ("" if is_routed else f"{name}__") + _weight_parameter(last, is_nested=True)
+    if isinstance(estimator, _WRAPPERS) and estimator.estimator is not None:
+        if _weight_parameter(estimator.estimator, is_nested=True) != "sample_weight":
+            raise InputError(f"{type(estimator).__name__} weights a pipeline only with enable_metadata_routing=True.")
+    elif not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError(
+            f"{type(estimator).__name__} takes no sample_weight, which weighted examples and probabilistic codes need. "
+            "Choose another estimator, or a code of -1, 0 and 1 with no weights."
+        )
+    if is_routed and is_nested and not get_routing_for_object(estimator).consumes("fit", ["sample_weight"]):
+        raise InputError(f"{type(estimator).__name__} would get no weights. Call set_fit_request(sample_weight=True).")
+    return "sample_weight"

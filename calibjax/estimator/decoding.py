@@ -19,6 +19,7 @@ from calibjax.solvers.precision import chunk_size, in_chunks
 from calibjax.surrogates import CodeSurrogate
 
 _TIE = 1e-12
+_ROUNDING = 1e-16
 
 
 class Decoding:
@@ -28,7 +29,7 @@ class Decoding:
         psi, loss = decode.surrogate, decode.loss
         assert isinstance(psi, CodeSurrogate)
         self.costs, self.positive, self.negative = loss.matrix, psi.code.positive.floats, psi.code.negative.floats
-        self.tie = _TIE * float(np.abs(self.costs).max())
+        self.excess = loss.excess.floats
         self.barred, self.slopes = np.zeros(loss.predictions, dtype=bool), None
         rank = algebra.affine_rank(psi.code.positive) if psi.code.is_full else None
         if isinstance(decode.cells, Polyhedra):
@@ -47,8 +48,11 @@ class Decoding:
 
     def best(self, columns: Floats) -> np.ndarray:
         """The first of any that tie, whatever the rounding."""
-        costs = self.expected_costs(columns)
-        return (costs <= costs.min(axis=1, keepdims=True) + self.tie).argmax(axis=1)  # type: ignore[no-any-return]
+        estimate = self._estimate(columns)
+        costs = np.where(self.barred, np.inf, estimate @ self.excess)
+        # Each prediction has its own allowance, so that a forbiddingly costly one ties no others.
+        allowance = (_TIE * np.abs(estimate) + _ROUNDING) @ self.excess
+        return (costs - allowance <= costs.min(axis=1, keepdims=True)).argmax(axis=1)  # type: ignore[no-any-return]
 
     def probabilities(self, columns: Floats) -> Floats:
         estimate = self._estimate(columns)

@@ -9,7 +9,6 @@ from sklearn.base import is_classifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from calibjax import binary as binaries
 from calibjax import codes, surrogates
 from calibjax.binary import BinaryLoss
 from calibjax.calibration import pointwise
@@ -74,7 +73,10 @@ def audit(model: Any, loss: Any = None, *, binary: str | BinaryLoss | None = Non
     'not_calibrated'
     """
     words, estimators, decoder = _parts(model)
-    chosen = learners.binary_loss(estimators[0]) if binary is None else _named(binary)
+    chosen = learners.binary_loss(estimators, binary)
+    if isinstance(model, OneVsOneClassifier):
+        for each in estimators:
+            learners.require_plain_threshold(each)
     psi = surrogates.from_code(codes.from_matrix(words, name=type(model).__name__), chosen)
     costs = _for_classes(model, loss)
     own = costs.columns_of(model.classes_).tolist()
@@ -98,7 +100,7 @@ def audit(model: Any, loss: Any = None, *, binary: str | BinaryLoss | None = Non
     )
     report = replace(report, assumptions=(" ".join(stands_for.split()), *report.assumptions))
 
-    if not _gives_probabilities(model, estimators[0], chosen):
+    if not _gives_probabilities(model, chosen):
         return Audit(report, None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CalibrationWarning)
@@ -112,10 +114,12 @@ def redecode(model: Any, loss: Any = None, *, binary: str | BinaryLoss | None = 
     Nothing is trained. Like ``fit``, it warns if even that is not calibrated.
     """
     words, estimators, _ = _parts(model)
-    if not hasattr(estimators[0], "predict_proba"):
-        binary = learners.binary_loss(estimators[0]) if binary is None else _named(binary)
-        estimators = [ThroughLink(each, binary) for each in estimators]
-    if not _gives_probabilities(model, model.estimator, binary):
+    has_own = all(hasattr(each, "predict_proba") for each in estimators)
+    trained_on = [learners.known_loss(each) for each in estimators]
+    if binary is not None or not has_own:
+        trained_on = [chosen := learners.binary_loss(estimators, binary)]
+        estimators = estimators if has_own else [ThroughLink(each, chosen) for each in estimators]
+    if not all(_gives_probabilities(model, each) for each in trained_on):
         raise InputError("these estimators give no probabilities for new inputs, so they cannot be decoded for costs.")
     costs = _for_classes(model, loss)
     found = CodeClassifier(model.estimator, loss=costs.loss, code=words, predictions=costs.predictions.tolist())
@@ -151,17 +155,14 @@ def _parts(model: Any) -> _Parts:
     if count < 2 or not trained.size:
         raise InputError("no column of this model's code separates any classes, so it always predicts the first.")
     estimators = [model.estimators_[at] for at in trained]
-    learners.require_unweighted(estimators[0])
+    for each in estimators:
+        learners.require_unweighted(each)
     return _Parts(words[:, trained], estimators, decoder)
 
 
-def _named(binary: str | BinaryLoss) -> BinaryLoss:
-    return binaries.from_name(binary) if isinstance(binary, str) else binary
-
-
-def _gives_probabilities(model: Any, estimator: Any, binary: Any) -> bool:
-    has_link = binary is not None and _named(binary).link is not None
-    return getattr(model, "pairwise_indices_", None) is None and (hasattr(estimator, "predict_proba") or has_link)
+def _gives_probabilities(model: Any, binary: BinaryLoss | None) -> bool:
+    """A loss with no link, as hinge is, keeps too little in its scores for any ``predict_proba`` to be right."""
+    return getattr(model, "pairwise_indices_", None) is None and (binary is None or binary.link is not None)
 
 
 def _for_classes(model: Any, loss: Any) -> matching.Costs:

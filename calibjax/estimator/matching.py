@@ -1,6 +1,7 @@
 """Matching a loss and a code, by name or by position, to the classes in the data."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from calibjax.calibration.text import listed
 from calibjax.codes import Code
 from calibjax.codes.code import MatrixCode
 from calibjax.errors import InputError
+from calibjax.estimator import frames
 from calibjax.losses import FactoredLoss, Loss
 from calibjax.losses.loss import MatrixLoss
 
@@ -39,18 +41,19 @@ class Costs(NamedTuple):
 
 def costs_for(given: Any, classes: Values, predictions: Any = None) -> Costs:
     """The loss may have rows for further classes, since a rare one can be missing from a training fold."""
-    originals: list[Any] = []
+    index, columns = frames.names_of(given, classes) if frames.is_frame(given) else (None, None)
+    originals = [*(columns or ()), *(index or ())]
     if given is None:
         loss = losses.zero_one(len(classes))
     elif isinstance(given, str | Loss):
         loss = losses.from_name(given) if isinstance(given, str) else given
-    elif _is_named_frame(given):
-        index = None if _is_default(given.index) and not _are_indices(classes, len(given)) else given.index
-        columns = None if _is_default(given.columns) and set(given.columns) != set(given.index) else given.columns
-        loss = losses.from_matrix(given.to_numpy(), label_names=index, prediction_names=columns, name="costs")
-        originals = [*given.columns, *given.index]
     else:
-        loss = losses.from_matrix(np.asarray(given) if hasattr(given, "columns") else given, name="costs")
+        entries = given.to_numpy() if frames.is_frame(given) else given
+        loss = losses.from_matrix(entries, label_names=index, prediction_names=columns, name="costs")
+        if index is None and len(classes) < loss.labels and _are_indices(classes, loss.labels):
+            warnings.warn(
+                f"The classes {_shown(classes)} are taken to number the loss's {loss.labels} rows.", stacklevel=2
+            )
 
     # A structured loss names its labels by their bits, which must not be taken for decimal numbers.
     names = None if isinstance(loss, FactoredLoss) and classes.dtype.kind in "biuf" else loss.label_names
@@ -59,9 +62,15 @@ def costs_for(given: Any, classes: Values, predictions: Any = None) -> Costs:
     labels: list[Any] = list(range(loss.labels)) if not by_name else _restored(names, originals, classes)
     for row, value in zip(rows, classes.tolist(), strict=True):
         labels[row] = value
-    returned = _predictions(loss, labels, originals, classes) if predictions is None else list(predictions)
-    if len(returned) != loss.predictions or len(set(returned)) != len(returned):
-        raise InputError(f"predictions needs {loss.predictions} distinct values, one for each column of the loss.")
+    if predictions is None:
+        returned = _predictions(loss, labels, originals, classes)
+    else:
+        returned = _listed(predictions, loss.predictions)
+        # The loss has put the frame's columns in its rows' order.
+        order = matrices.positions(loss.prediction_names, _texts(columns)) if columns else None
+        returned = [returned[at] for at in order] if order else returned
+    if len(set(returned)) != len(returned):
+        raise InputError(f"two columns of the loss would predict the same: {_shown(returned)}. Pass predictions=.")
     if isinstance(loss, MatrixLoss) and not by_name and len(set(_texts(returned))) == len(returned):
         loss = replace(loss, row_names=_texts(labels), column_names=_texts(returned))
     return Costs(loss, rows, _as_array(returned, classes))
@@ -74,14 +83,16 @@ def code_for(given: Any, loss: Loss, seed: int) -> Code:
     elif isinstance(given, Code):
         code = given
     else:
-        is_named = hasattr(given, "columns") and not _is_default(given.index)
-        matrix = np.asarray(given) if hasattr(given, "columns") else given
+        is_named = frames.is_frame(given) and (
+            not frames.is_numbered(given.index) or matrices.positions(loss.label_names, _texts(given.index))
+        )
+        matrix = given.to_numpy() if frames.is_frame(given) else given
         code = codes.from_matrix(matrix, label_names=given.index if is_named else None)
     if code.labels != loss.labels:
         raise InputError(f"the code has {code.labels} rows, but there are {loss.labels} classes. Give a row for each.")
     if isinstance(code, MatrixCode) and code.label_names:
         order = matrices.positions(loss.label_names, code.label_names)
-        if order is None and hasattr(given, "columns"):
+        if order is None and frames.is_frame(given):
             raise InputError(
                 f"the code's rows are {_shown(code.label_names)}, but the classes are {_shown(loss.label_names)}."
             )
@@ -132,6 +143,13 @@ def _predictions(loss: Loss, labels: list[Any], originals: list[Any], classes: V
     return [label_of[at] for at in range(loss.predictions)]
 
 
+def _listed(predictions: Any, count: int) -> list[Any]:
+    values = list(predictions) if isinstance(predictions, Iterable) else []
+    if len(values) != count or len({each for each in values if np.isscalar(each) and each == each}) != count:
+        raise InputError(f"predictions needs {count} distinct numbers or strings, one for each column of the loss.")
+    return values
+
+
 def _restored(names: Any, originals: list[Any], like: Values | None) -> list[Any]:
     """Names as the values that a DataFrame had, or as numbers if the classes are."""
     value = {str(each): each for each in originals}
@@ -144,14 +162,6 @@ def _as_array(values: list[Any], classes: Values) -> Values:
         return classes
     is_mixed = len({isinstance(value, str) for value in values}) > 1 or classes.dtype == object
     return np.array(values, dtype=object if is_mixed else None)
-
-
-def _is_named_frame(given: Any) -> bool:
-    return hasattr(given, "columns") and hasattr(given, "index") and not all(map(_is_default, given.axes))
-
-
-def _is_default(axis: Any) -> bool:
-    return list(axis) == list(range(len(axis)))
 
 
 def _texts(values: Any) -> tuple[str, ...]:

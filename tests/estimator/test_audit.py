@@ -4,11 +4,13 @@ import jax
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris, make_classification
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import ComplementNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
@@ -93,3 +95,40 @@ def test_two_classes_with_one_code_word_cannot_be_repaired():
 def test_what_cannot_be_judged_is_refused(model, y, message):
     with pytest.raises(cj.InputError, match=message):
         audit(clone(model).fit(X, y))
+
+
+class ByColumn(GridSearchCV):
+    """A search whose first column takes the first candidate, and whose others take the second."""
+
+    def fit(self, x, y):
+        self.param_grid = [self.param_grid[int(not y[0])]]
+        return super().fit(x, y)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (OneVsRestClassifier(ByColumn(LOGISTIC, [{}, {"class_weight": ["balanced"]}], cv=2)), "class_weight"),
+        (OneVsRestClassifier(ByColumn(SGDClassifier(), [{"loss": ["log_loss"]}, {}], cv=2)), "different binary"),
+        (OneVsRestClassifier(MultinomialNB(fit_prior=False)), "fit_prior"),
+        (OneVsRestClassifier(ComplementNB()), "ComplementNB"),
+        (OneVsRestClassifier(CalibratedClassifierCV(SVC())), "Pass binary="),
+        (OneVsOneClassifier(make_pipeline(FixedThresholdClassifier(GaussianNB(), threshold=0.2))), "threshold"),
+    ],
+)
+def test_a_column_whose_decision_is_moved_is_refused(model, message):
+    with pytest.raises(cj.InputError, match=message):
+        audit(clone(model).fit(X, Y))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_hinge_is_not_decoded_anew_even_with_probabilities():
+    model = OneVsRestClassifier(SVC(probability=True)).fit(X, Y)
+    assert audit(model).consistent is None
+    with pytest.raises(cj.InputError, match="no probabilities"):
+        redecode(model)
+
+
+def test_probabilities_are_decoded_as_such_whatever_loss_gave_them():
+    model = OutputCodeClassifier(GaussianNB(), code_size=2, random_state=1).fit(X, Y)
+    assert audit(model, binary="logistic").report.to_dict() == audit(model).report.to_dict()

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import subprocess
 import sys
@@ -6,10 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import MultinomialNB
@@ -204,3 +208,98 @@ def test_calibjax_imports_without_scikit_learn():
     script = "import sys; sys.modules['sklearn'] = None; from calibjax import *; print('ok'); import calibjax.estimator"
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (run.stdout, "calibjax[sklearn]" in run.stderr) == ("ok\n", True)
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], [1, 2, 3], [-1, 0, 1], ["a", "b", "c"]], ids=str)
+def test_no_order_of_a_frames_rows_and_columns_changes_a_prediction(classes):
+    extra = "ask" if isinstance(classes[0], str) else min({0, 1, 2, 3} - set(classes))
+    frame = pd.DataFrame(COSTS.sort_index().to_numpy(), classes, [*classes, extra])
+    for rows, columns in itertools.product([[0, 1, 2], [2, 0, 1]], [[0, 1, 2, 3], [3, 0, 1, 2], [1, 3, 2, 0]]):
+        shuffled = frame.iloc[rows, columns]
+        model, cells = on_cells(COUNTS, classes, loss=shuffled, budget=None)
+        assert model.predict(cells).tolist() == [*classes, extra]
+        assert loss_scorer(shuffled)(model, cells, [classes[2]] * 4) == pytest.approx(-18.3 / 4)
+        renamed, _ = on_cells(COUNTS, classes, loss=shuffled, predictions=["wxyz"[at] for at in columns], budget=None)
+        assert renamed.predict(cells).tolist() == list("wxyz")
+
+
+REJECT = np.column_stack([1 - np.eye(3), [0.3] * 3])
+
+
+@pytest.mark.parametrize(
+    ("classes", "frame", "extra"),
+    [
+        ([0, 1, 2], pd.DataFrame(REJECT).loc[[2, 0, 1]], 3),
+        ([1, 2, 3], pd.DataFrame(REJECT, columns=[1, 2, 3, "ask"]), "ask"),
+        (["a", "b", "c"], pd.DataFrame(REJECT, columns=["c", "a", "b", "ask"]), "ask"),
+    ],
+)
+def test_frames_with_an_extra_column_and_one_numbered_axis(classes, frame, extra):
+    model, cells = on_cells(1 + 20 * np.eye(4, 3, dtype=int), classes, loss=frame)
+    assert model.predict(cells).tolist() == [*classes, extra]
+
+
+@pytest.mark.parametrize(
+    ("classes", "options", "message"),
+    [
+        ([1, 2, 3], {"loss": pd.DataFrame(REJECT, index=[1, 2, 3])}, "could be classes"),
+        (["a", "b", "c"], {"loss": pd.DataFrame(1 - np.eye(3)[::-1], columns=["c", "b", "a"])}, "Give it an index"),
+        ([0, 1, 2], {"predictions": 3}, "3 distinct"),
+        ([0, 1, 2], {"predictions": [[0], [1], [2]]}, "3 distinct"),
+        ([0, 1, 2], {"predictions": [0, 1, np.nan]}, "3 distinct"),
+    ],
+)
+def test_what_could_be_read_in_two_ways_or_none_is_refused(classes, options, message):
+    with pytest.raises(cj.InputError, match=message):
+        on_cells([[2, 2, 2]], classes, **options)
+
+
+def test_numbers_on_an_axis_are_matched_to_the_classes_and_not_to_positions():
+    model, _ = on_cells([[2, 2, 2]], [1, 2, 3], loss=pd.DataFrame([[0, 1], [1, 0], [1, 1]], columns=[1, 2]))
+    assert model.predictions_.tolist() == [1, 2]
+    costs = pd.DataFrame(1 - np.eye(3), [0, 1, 2], [0, 1, 2])
+    assert on_cells([[1, 5]], [1, 2], loss=costs)[0].predict([[1]]).tolist() == [2]
+    model, cells = on_cells([[1, 2, 7]], loss=costs.iloc[[2, 0, 1]], code=pd.DataFrame(np.eye(3)))
+    assert model.column_probabilities(cells)[0] == pytest.approx([0.1, 0.2, 0.7])
+    flags = pd.DataFrame([[0, 10], [1, 0]], [True, False], [True, False])
+    assert on_cells([[85, 15]], [0.0, 1.0], loss=flags)[0].predict([[1]]).tolist() == [1]
+    with pytest.warns(UserWarning, match="taken to number the loss's 3 rows"):
+        on_cells([[1, 5]], loss=costs.to_numpy())
+
+
+@pytest.mark.parametrize("loss", [[[0, 1, 1e12], [1, 0, 1e12]], [[0, 1e-3, 1e9], [1e-3, 0, 1e9]], 1e13 - np.eye(2)])
+def test_a_huge_cost_ties_nothing(loss):
+    model, cells = on_cells([[1, 9], [9, 1], [5, 5]], loss=loss)
+    assert model.predict(cells).tolist() == [1, 0, 0]
+
+
+def test_the_scorer_gets_weights_as_scikit_learns_own_do():
+    x, y = load_iris(return_X_y=True)
+    x, weights = x[:, :1], np.where(y == 1, 20, 1)
+
+    def costs_and_errors(ours, theirs, estimator):
+        search = GridSearchCV(estimator, {}, scoring={"ours": ours, "theirs": theirs}, refit=False, error_score="raise")
+        found = search.fit(x, y, sample_weight=weights).cv_results_
+        return -found["mean_test_ours"][0], 1 - found["mean_test_theirs"][0]
+
+    plain = costs_and_errors(loss_scorer(), "accuracy", TREE)
+    with config_context(enable_metadata_routing=True):
+        scorers = [each.set_score_request(sample_weight=True) for each in (loss_scorer(), get_scorer("accuracy"))]
+        routed = costs_and_errors(*scorers, tree := clone(TREE).set_fit_request(sample_weight=True))
+        with pytest.raises(ValueError, match="sample_weight"):
+            costs_and_errors(loss_scorer(), scorers[1], tree)
+    assert (*plain, *routed) == pytest.approx([plain[1]] * 4)
+
+
+def test_a_probabilistic_code_is_never_trained_without_its_weights():
+    def fitted(estimator):
+        return on_cells([[1, 2, 7]], estimator=estimator, code=[[0.9, 0.2], [0.1, 0.8], [0.3, 0.1]])[0]
+
+    for wrapper in (CalibratedClassifierCV(KNeighborsClassifier()), GridSearchCV(make_pipeline(TREE), {})):
+        with pytest.raises(cj.InputError, match="weight"):
+            fitted(wrapper)
+    with config_context(enable_metadata_routing=True):
+        with pytest.raises(cj.InputError, match="set_fit_request"):
+            fitted(make_pipeline(clone(TREE).set_fit_request(sample_weight=False)))
+        model = fitted(make_pipeline(clone(TREE).set_fit_request(sample_weight=True)))
+    assert model.predict_proba([[1]])[0] == pytest.approx([0.1, 0.2, 0.7])
