@@ -29,7 +29,10 @@ MOST_MEGABYTES = 2000
 def measure(line):
     """The peak memory, the result, and how many lines of progress there were."""
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        process = subprocess.Popen([sys.executable, "-m", "calibjax", *line.split(), "--json"], stdout=out, stderr=err)
+        # With a cache, only the smaller run would pay for compiling.
+        environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+        command = [sys.executable, "-m", "calibjax", *line.split(), "--json"]
+        process = subprocess.Popen(command, stdout=out, stderr=err, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         out.seek(0), err.seek(0)
         assert status == 0, err.read()

@@ -1,18 +1,21 @@
 """The calibration gap, bracketed at each of a set of points."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibjax.calibration import problem as problems
 from calibjax.calibration.engines import engine_for
-from calibjax.calibration.engines.engine import Floats
+from calibjax.calibration.engines.engine import Bracket, Engine, Floats
 from calibjax.calibration.points import Points, batch_size, relative_regrets
 from calibjax.calibration.problem import Problem, Progress
 from calibjax.calibration.text import count, json_numbers, labelled
 from calibjax.decoders.names import DecoderChoice, bind
 from calibjax.errors import InputError
+from calibjax.exact.budget import Budget
 from calibjax.losses import Loss
 from calibjax.surrogates import Surrogate
 
@@ -91,19 +94,10 @@ def gap(
     if given.count > _MOST_POINTS:
         raise InputError(f"the gaps at {given.count:,} points would not fit in memory. Use verify, which keeps none.")
     engine = engine_for(decode)
-    engine.expect(given.count)
-    lower, upper = np.full(given.count, np.inf), np.full(given.count, np.inf)
-    done = wide = 0
-    for batch in given.batches(batch_size(loss, psi.dim, engine.work_per_point / _WORK_A_BATCH)):
-        wrong = relative_regrets(loss, batch) > 0
-        rows = np.flatnonzero(wrong.any(axis=1))
-        if rows.size:
-            bounds = engine.bracket(batch.p[rows], wrong[rows], work)
-            lower[done + rows], upper[done + rows] = bounds
-            wide += int(np.count_nonzero(bounds.lower < bounds.upper * (1 - _WIDE) - 1e-9))
-        done += len(batch.p)
-        if progress:
-            progress(done, given.count)
+    lower, upper, wide = np.full(given.count, np.inf), np.full(given.count, np.inf), 0
+    for rows, bounds in brackets(engine, loss, given, work, progress=progress):
+        lower[rows], upper[rows] = bounds
+        wide += int(np.count_nonzero(bounds.lower < bounds.upper * (1 - _WIDE) - 1e-9))
 
     notes = [*problems.input_notes(loss, psi, decode.surrogate), *psi.notes, *decode.notes, *given.notes]
     if wide and engine.bounds_below:
@@ -115,3 +109,24 @@ def gap(
         problems.assumptions(engine),
         tuple(dict.fromkeys(notes)),
     )
+
+
+def brackets(
+    engine: Engine,
+    loss: Loss,
+    points: Points,
+    budget: Budget,
+    *,
+    least_regret: float = 0,
+    progress: Progress | None = None,
+) -> Iterator[tuple[NDArray[np.intp], Bracket]]:
+    """Batch by batch, the points at which some prediction has a larger share of regret than this, and their gaps."""
+    engine.expect(points.count)
+    done = 0
+    for batch in points.batches(batch_size(loss, engine.psi.dim, engine.work_per_point / _WORK_A_BATCH)):
+        wrong = relative_regrets(loss, batch) > least_regret
+        if (rows := np.flatnonzero(wrong.any(axis=1))).size:
+            yield done + rows, engine.bracket(batch.p[rows], wrong[rows], budget)
+        done += len(batch.p)
+        if progress:
+            progress(done, points.count)

@@ -14,8 +14,8 @@ from matplotlib.patches import PathPatch
 from calibjax._inputs.specs import whole_number
 from calibjax.calibration.engines import engine_for
 from calibjax.calibration.engines.engine import Engine, Mask
-from calibjax.calibration.gaps import Gaps
-from calibjax.calibration.points import Points, batch_size, one_point, relative_regrets
+from calibjax.calibration.gaps import Gaps, brackets
+from calibjax.calibration.points import Points, one_point
 from calibjax.calibration.report import Report
 from calibjax.decoders import BoundDecoder, names
 from calibjax.errors import InputError
@@ -98,16 +98,11 @@ class _Field:
         self.engine: Engine | None = None if decode.principle == "constant" else engine_for(decode)
 
     def __call__(self, weights: Floats, least_regret: float, work: float) -> Floats:
-        gaps, loss, budget, done = np.full(len(weights), np.inf), self.view.loss, Budget(work), 0
-        if self.engine is None:
-            return gaps
-        self.engine.expect(len(weights))
-        size = batch_size(loss, self.engine.psi.dim, self.engine.work_per_point)
-        for batch in Points(weights @ self.view.corners, loss.labels).batches(size):
-            wrong = relative_regrets(loss, batch) > least_regret
-            if (rows := np.flatnonzero(wrong.any(axis=1))).size:
-                gaps[done + rows] = self.engine.bracket(batch.p[rows], wrong[rows], budget).upper
-            done += len(batch.p)
+        gaps, loss = np.full(len(weights), np.inf), self.view.loss
+        if self.engine is not None:
+            points = Points(weights @ self.view.corners, loss.labels)
+            for rows, bounds in brackets(self.engine, loss, points, Budget(work), least_regret=least_regret):
+                gaps[rows] = bounds.upper
         return gaps
 
 

@@ -1,7 +1,7 @@
 """The compiled solvers for the risk of any surrogate. ``tables`` has a territory's arrays, and then the noise."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -40,6 +40,7 @@ def _risk_and_gradient(psi: Surrogate, u: jax.Array, p: jax.Array) -> tuple[jax.
     return _risk(psi, u, p), _gradient_of(psi)(u, p)
 
 
+@lru_cache(maxsize=128)
 def require_differentiable(psi: Surrogate) -> None:
     with float64_mode(), blamed(f"{psi.name} cannot be differentiated twice"):
         jax.eval_shape(jax.jacfwd(_gradient_of(psi)), np.zeros(psi.dim), np.zeros(psi.labels))
