@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from calibjax._types import Floats
 from calibjax.calibration import problem as problems
 from calibjax.calibration.engines import engine_for
-from calibjax.calibration.engines.engine import Bracket, Engine, Floats
+from calibjax.calibration.engines.engine import Bracket, Engine
 from calibjax.calibration.points import Points, batch_size, relative_regrets
 from calibjax.calibration.problem import Problem, Progress
 from calibjax.calibration.text import count, json_numbers, labelled

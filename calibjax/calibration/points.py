@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibjax._inputs import matrices
-from calibjax.calibration.engines.engine import Floats
+from calibjax._types import Floats
 from calibjax.errors import InputError
 from calibjax.exact import algebra
 from calibjax.exact.matrix import ExactMatrix

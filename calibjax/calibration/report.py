@@ -7,7 +7,7 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from calibjax.calibration.engines.engine import Floats
+from calibjax._types import Floats
 from calibjax.calibration.problem import Problem
 from calibjax.calibration.proofs.certificates import Certified
 from calibjax.calibration.text import count, json_numbers, labelled, listed, number

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibjax import simplex
+from calibjax._types import Floats
 from calibjax.calibration import witness as witnesses
 from calibjax.calibration.boundaries import Counts, WeakSpots
-from calibjax.calibration.engines.engine import CodeEngine, Engine, Floats, Unsettled, least_positive
+from calibjax.calibration.engines.engine import CodeEngine, Engine, Unsettled, least_positive
 from calibjax.calibration.points import Batch, relative_regrets
 from calibjax.calibration.report import Doubt, Margin
 from calibjax.calibration.witness import Witness

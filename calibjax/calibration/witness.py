@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from calibjax._types import Floats
 from calibjax.calibration import pointwise
 from calibjax.calibration.engines import minimisers
-from calibjax.calibration.engines.engine import CodeEngine, Engine, Failure, Floats, Unsettled
+from calibjax.calibration.engines.engine import CodeEngine, Engine, Failure, Unsettled
 from calibjax.calibration.problem import Problem
 from calibjax.calibration.text import json_numbers
 from calibjax.exact import algebra

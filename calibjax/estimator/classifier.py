@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from calibjax import binary as binaries
 from calibjax import surrogates
+from calibjax._types import Floats
 from calibjax.binary import BinaryLoss
 from calibjax.calibration.verdicts import verify
 from calibjax.decoders.names import bind
 from calibjax.errors import InputError
 from calibjax.estimator import columns, matching
-from calibjax.estimator.columns import Floats
 from calibjax.estimator.decoding import Decoding
 from calibjax.learning import examples, training
 

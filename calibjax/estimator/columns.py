@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import sklearn
-from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
@@ -15,11 +14,11 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from calibjax._types import Floats
 from calibjax.binary import BinaryLoss
 from calibjax.errors import InputError
 from calibjax.solvers.precision import in_chunks
 
-Floats = NDArray[np.float64]
 _WRAPPERS = (GridSearchCV, RandomizedSearchCV, CalibratedClassifierCV)
 
 

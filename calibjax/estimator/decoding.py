@@ -7,12 +7,12 @@ import numpy as np
 import optax
 
 from calibjax import losses
+from calibjax._types import Floats
 from calibjax.calibration.proofs import spans
 from calibjax.calibration.proofs.question import Question
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.cells import Polyhedra
 from calibjax.decoders.pairwise import coupled
-from calibjax.estimator.columns import Floats
 from calibjax.exact import algebra
 from calibjax.exact.budget import Budget
 from calibjax.solvers.precision import chunk_size, in_chunks

@@ -6,7 +6,8 @@ import highspy
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from calibjax._types import Floats
+
 _MOST_NODES = 2000
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibjax._inputs import matrices
+from calibjax._types import Floats
 from calibjax.codes.factors import FactorCode
 from calibjax.errors import InputError
-from calibjax.learning.features import FeatureMap, Floats
+from calibjax.learning.features import FeatureMap
 from calibjax.solvers.precision import in_float64
 from calibjax.surrogates import CodeSurrogate, Surrogate
 

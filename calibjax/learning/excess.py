@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from calibjax._types import Floats
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.fitting import PlugIn
 from calibjax.errors import MAX_ENTRIES, InputError, require_buildable
 from calibjax.learning import kernels
 from calibjax.learning.distributions.distribution import Distribution, Nodes
-from calibjax.learning.features import Floats
 from calibjax.losses import FactoredLoss, Loss
 from calibjax.solvers.precision import chunk_size, in_chunks
 from calibjax.surrogates import CodeSurrogate, Surrogate

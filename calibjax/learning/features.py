@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from calibjax._inputs import specs
 from calibjax._inputs.specs import Entry, seed_number, whole_number
+from calibjax._types import Floats
 from calibjax.errors import InputError
 from calibjax.learning.schedules import Schedule, value, whole_value
 
 __all__ = ["Features", "fourier", "from_name", "histogram", "nystrom", "one_hot", "polynomial", "raw"]
 
-Floats = NDArray[np.float64]
 
 MAX_FEATURES = 4096
 _LEAST_EIGENVALUE = 1e-10

@@ -10,12 +10,12 @@ import numpy as np
 from jax import lax
 from numpy.typing import NDArray
 
+from calibjax._types import Floats
 from calibjax.binary.loss import BinaryLoss, Hinge
 from calibjax.calibration.engines.numerical import CONVERGED
 from calibjax.calibration.engines.restricted import RestrictedRisks
 from calibjax.exact.budget import DEFAULT_BUDGET
 from calibjax.learning.examples import Examples
-from calibjax.learning.features import Floats
 from calibjax.solvers import descent, hinge, quasi_newton
 from calibjax.solvers.elementwise import slope
 from calibjax.solvers.linear import Solution

@@ -8,13 +8,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from calibjax._types import Floats
 from calibjax.calibration.problem import input_notes
 from calibjax.decoders import names as decoders
 from calibjax.decoders.names import DecoderChoice
 from calibjax.learning import examples, excess, schedules, training
 from calibjax.learning import features as feature_maps
 from calibjax.learning.distributions.distribution import Distribution, Nodes
-from calibjax.learning.features import FeatureMap, Features, Floats
+from calibjax.learning.features import FeatureMap, Features
 from calibjax.learning.journal import digest
 from calibjax.learning.schedules import Schedule
 from calibjax.learning.training import Intercept, Model, Task, Trainer

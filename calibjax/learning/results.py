@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from calibjax._types import Floats
 from calibjax.calibration.text import count, labelled, listed
 from calibjax.errors import InputError, require_buildable
 from calibjax.files import tables, text, writing
-from calibjax.learning.features import Floats
 
 FORMAT = "calibjax-curves"
 VERSION = 1

@@ -10,12 +10,13 @@ import numpy as np
 import optax
 
 from calibjax._inputs.specs import whole_number
+from calibjax._types import Floats
 from calibjax.calibration.text import count, labelled, listed
 from calibjax.errors import ConvergenceWarning, InputError
 from calibjax.learning import examples, kernels, schedules
 from calibjax.learning import features as feature_maps
 from calibjax.learning.examples import Examples
-from calibjax.learning.features import Box, FeatureMap, Features, Floats
+from calibjax.learning.features import Box, FeatureMap, Features
 from calibjax.learning.schedules import Schedule
 from calibjax.surrogates import CodeSurrogate, Surrogate
 from calibjax.surrogates.surrogate import require_surrogate

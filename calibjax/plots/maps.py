@@ -12,8 +12,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 
 from calibjax._inputs.specs import whole_number
+from calibjax._types import Floats, Mask
 from calibjax.calibration.engines import engine_for
-from calibjax.calibration.engines.engine import Engine, Mask
+from calibjax.calibration.engines.engine import Engine
 from calibjax.calibration.gaps import Gaps, brackets
 from calibjax.calibration.points import Points, one_point
 from calibjax.calibration.report import Report
@@ -22,7 +23,7 @@ from calibjax.errors import InputError
 from calibjax.exact.budget import Budget
 from calibjax.plots import slices, style, triangle
 from calibjax.plots.mesh import Mesh, simplified
-from calibjax.plots.slices import Corners, Floats, Slice
+from calibjax.plots.slices import Corners, Slice
 
 _ZERO = 1e-10
 # Beside a decision boundary the gap is about the square of the regret, so smaller regrets would look like failures.

@@ -10,7 +10,7 @@ from matplotlib.tri import Triangulation
 from numpy.typing import NDArray
 
 from calibjax import simplex
-from calibjax.plots.slices import Floats
+from calibjax._types import Floats
 from calibjax.plots.triangle import CORNERS
 
 _BISECTIONS = 6

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from calibjax._inputs import matrices
 from calibjax._inputs.specs import whole_number
+from calibjax._types import Floats
 from calibjax.calibration.points import one_point
 from calibjax.calibration.text import count, printable
 from calibjax.calibration.witness import Witness
@@ -19,7 +20,6 @@ from calibjax.losses import Loss
 from calibjax.losses.loss import MatrixLoss
 from calibjax.plots.style import shortened
 
-Floats = NDArray[np.float64]
 Corners = str | Sequence[Any] | NDArray[Any] | None
 
 THROUGH_THE_WITNESS = "witness"

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from calibjax._types import Floats
 from calibjax.exact.budget import Budget
 from calibjax.exact.piecewise import Affine, float_rows
 from calibjax.exact.polyhedra import shape_of
-
-Floats = NDArray[np.float64]
 
 _SPREADS = (0.3, 1, 3)
 _SHRINKINGS = (1, 1, 1, 0.1, 1, 0.01, 1, 0.001)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from calibjax._types import Floats, Indices
 from calibjax.calibration.bounds.cell_risks import CellRisks, Risks
-from calibjax.calibration.bounds.ledger import SLACK, Indices, Ledger, onto_level
-from calibjax.calibration.engines.engine import Floats
+from calibjax.calibration.bounds.ledger import SLACK, Ledger, onto_level
 
 _PAIRS_A_LEVEL = 48
 _TRIALS_A_LEVEL = 16

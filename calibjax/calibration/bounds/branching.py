@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from calibjax._types import Floats, Indices
 from calibjax.calibration.bounds import attaining, hulls
 from calibjax.calibration.bounds.cell_risks import HUGE, CellRisks
-from calibjax.calibration.bounds.ledger import GRID, SLACK, Indices, Ledger
-from calibjax.calibration.engines.engine import ROUNDING, Floats
+from calibjax.calibration.bounds.ledger import GRID, SLACK, Ledger
+from calibjax.calibration.engines.engine import ROUNDING
 
 MOST_LABELS = 8
 

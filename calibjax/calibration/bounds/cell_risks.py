@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from calibjax import simplex
+from calibjax._types import Floats, Indices
 from calibjax.binary.links import Link
 from calibjax.binary.loss import BinaryLoss
-from calibjax.calibration.bounds.ledger import Indices
 from calibjax.calibration.engines import engine_for, rays, refinement, signs
-from calibjax.calibration.engines.engine import ROUNDING, CodeEngine, Floats, regions_of
+from calibjax.calibration.engines.engine import ROUNDING, CodeEngine, regions_of
 from calibjax.calibration.engines.numerical import CONVERGED, solver_assumptions
 from calibjax.calibration.engines.polyhedral import PolyhedralEngine
 from calibjax.calibration.engines.probing import losses_at

@@ -11,14 +11,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from calibjax._types import Floats, Indices
 from calibjax.binary.links import Estimate
 from calibjax.binary.loss import ProperComposite
 from calibjax.binary.proper import ProperLoss
 from calibjax.calibration.bounds import attaining, symmetry
 from calibjax.calibration.bounds.cell_risks import CellRisks
-from calibjax.calibration.bounds.ledger import GRID, SLACK, Indices, Ledger
+from calibjax.calibration.bounds.ledger import GRID, SLACK, Ledger
 from calibjax.calibration.engines.chart import proper_risk
-from calibjax.calibration.engines.engine import ROUNDING, Floats
+from calibjax.calibration.engines.engine import ROUNDING
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.cells import Polyhedra
 from calibjax.solvers import barrier

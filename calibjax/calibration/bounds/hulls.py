@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from calibjax.calibration.engines.engine import Floats
+from calibjax._types import Floats
 
 Number = TypeVar("Number", float, Fraction)
 

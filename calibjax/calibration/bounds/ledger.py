@@ -3,12 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from calibjax._types import Floats, Indices, Mask
 from calibjax.calibration.bounds import hulls
-from calibjax.calibration.engines.engine import Floats, Mask
-
-Indices = NDArray[np.intp]
 
 GRID = np.geomspace(1e-6, 1, 12_000)
 """Where the lower bound is kept for the envelope. Neighbours differ by 0.12%."""

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calibjax._types import Floats
 from calibjax.calibration.bounds import hulls
 from calibjax.calibration.bounds.ledger import SLACK, Attained
-from calibjax.calibration.engines.engine import Floats
 from calibjax.calibration.problem import Problem
 from calibjax.calibration.proofs.certificates import Certified
 from calibjax.calibration.text import json_numbers, labelled, listed, number

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from calibjax._types import Floats
 from calibjax.binary.loss import ProperComposite
-from calibjax.calibration.engines.engine import Floats
 from calibjax.calibration.proofs.question import Question
 from calibjax.calibration.proofs.table import prover_for
 from calibjax.decoders import BoundDecoder

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibjax.calibration.engines.engine import Floats
+from calibjax._types import Floats
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.fitting import PlugIn
 from calibjax.decoders.scores import Argmax

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from calibjax.calibration.engines.engine import Floats, Unsettled
+from calibjax._types import Floats
+from calibjax.calibration.engines.engine import Unsettled
 from calibjax.calibration.engines.probing import losses_at
 from calibjax.surrogates import Surrogate
 from calibjax.surrogates.territory import Territory

@@ -9,14 +9,12 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from calibjax._types import Floats, Mask
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.cells import Polyhedra, Regions
 from calibjax.decoders.rules import Rule
 from calibjax.exact.budget import Budget
 from calibjax.surrogates import CodeSurrogate, Surrogate
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 ROUNDING = 16 * float(np.finfo(float).eps)
 """Taken off a lower bound, per unit of the risks that were subtracted to get it."""

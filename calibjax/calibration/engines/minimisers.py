@@ -8,9 +8,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from calibjax._types import Floats, Mask
 from calibjax.binary import links
 from calibjax.binary.loss import BinaryLoss, Hinge, ProperComposite
-from calibjax.calibration.engines.engine import Failure, Floats, Mask
+from calibjax.calibration.engines.engine import Failure
 from calibjax.decoders.cells import Space
 from calibjax.exact import algebra
 from calibjax.exact.lp import Bound

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from calibjax.calibration.engines.engine import Bracket, Engine, Failure, Floats, Mask, Screening, Unsettled, regions_of
+from calibjax._types import Floats, Mask
+from calibjax.calibration.engines.engine import Bracket, Engine, Failure, Screening, Unsettled, regions_of
 from calibjax.calibration.engines.probing import losses_at
 from calibjax.calibration.engines.restricted import RESTARTS, RestrictedRisks, Solved
 from calibjax.decoders import BoundDecoder

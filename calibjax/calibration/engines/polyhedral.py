@@ -12,10 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from calibjax._types import Floats, Mask
 from calibjax.binary.loss import ProperComposite
 from calibjax.calibration.engines import minimisers, polyhedral_failure, refinement
 from calibjax.calibration.engines.chart import WINDOW, Chart, proper_risk
-from calibjax.calibration.engines.engine import ROUNDING, Bracket, CodeEngine, Failure, Floats, Mask, falls_short
+from calibjax.calibration.engines.engine import ROUNDING, Bracket, CodeEngine, Failure, falls_short
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.cells import Polyhedra, Space
 from calibjax.exact.budget import Budget

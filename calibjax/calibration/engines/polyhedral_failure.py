@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from calibjax._types import Floats, Mask
 from calibjax.calibration.engines import minimisers
-from calibjax.calibration.engines.engine import Failure, Floats, Mask
+from calibjax.calibration.engines.engine import Failure
 from calibjax.calibration.engines.minimisers import NUMERICAL_TIE, Box
 from calibjax.decoders.cells import Polyhedra, Space
 from calibjax.exact import lp

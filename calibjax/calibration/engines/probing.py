@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from calibjax.calibration.engines.engine import Floats
+from calibjax._types import Floats
 from calibjax.calibration.text import listed, number
 from calibjax.errors import InputError
 from calibjax.solvers.precision import chunk_size, in_chunks

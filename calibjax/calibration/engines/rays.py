@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from calibjax._types import Floats, Mask
 from calibjax.calibration.engines import numerical
-from calibjax.calibration.engines.engine import Bracket, Engine, Failure, Floats, Mask, Screening, Unsettled
+from calibjax.calibration.engines.engine import Bracket, Engine, Failure, Screening, Unsettled
 from calibjax.calibration.engines.numerical import CONVERGED, LEAST_FOR_A_DOUBT, LEAST_FOR_A_TIE, RESOLVED
 from calibjax.calibration.engines.restricted import RESTARTS, RestrictedRisks
 from calibjax.decoders import BoundDecoder

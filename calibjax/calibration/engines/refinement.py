@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from calibjax._types import Floats, Mask
 from calibjax.binary.loss import Hinge
 from calibjax.calibration.engines.chart import Chart
-from calibjax.calibration.engines.engine import ROUNDING, Floats, Mask, falls_short
+from calibjax.calibration.engines.engine import ROUNDING, falls_short
 from calibjax.decoders.cells import Polyhedra
 from calibjax.exact.budget import Budget
 from calibjax.solvers import interior

@@ -11,17 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibjax import simplex
+from calibjax._types import Floats, Indices, Mask
 from calibjax.calibration.engines import kernels, probing
 from calibjax.calibration.engines.cloud import Cloud
-from calibjax.calibration.engines.engine import Floats, Mask, least_products
+from calibjax.calibration.engines.engine import least_products
 from calibjax.exact.piecewise import Affine
 from calibjax.solvers import ellipsoid
 from calibjax.solvers.constrained import PRECISE
 from calibjax.solvers.precision import chunk_size, in_chunks
 from calibjax.surrogates import FunctionSurrogate, Surrogate
 from calibjax.surrogates.territory import Territory
-
-Indices = NDArray[np.intp]
 
 RESTARTS = 48
 """The starts in each region when a point is looked at closely, for a surrogate that is not known to be convex."""

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from calibjax._types import Floats, Mask
 from calibjax.binary.loss import BinaryLoss
 from calibjax.calibration.engines import minimisers
 from calibjax.calibration.engines.chart import Chart
-from calibjax.calibration.engines.engine import Bracket, CodeEngine, Failure, Floats, Mask
+from calibjax.calibration.engines.engine import Bracket, CodeEngine, Failure
 from calibjax.calibration.engines.signs_failure import all_patterns
 from calibjax.decoders.cells import Opaque
 from calibjax.decoders.rules import Rule

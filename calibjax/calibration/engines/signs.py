@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from calibjax._types import Floats, Mask
 from calibjax.binary.loss import SCAN_KNOTS, BinaryLoss, Hinge, ProperComposite
 from calibjax.calibration.engines import signs_failure
-from calibjax.calibration.engines.engine import ROUNDING, Bracket, CodeEngine, Failure, Floats, Mask, falls_short
+from calibjax.calibration.engines.engine import ROUNDING, Bracket, CodeEngine, Failure, falls_short
 from calibjax.decoders import BoundDecoder
 from calibjax.decoders.cells import SignPatterns
 from calibjax.exact import highs

@@ -5,9 +5,10 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
+from calibjax._types import Floats, Mask
 from calibjax.binary.loss import ProperComposite
 from calibjax.calibration.engines import minimisers
-from calibjax.calibration.engines.engine import Failure, Floats, Mask, Unsettled
+from calibjax.calibration.engines.engine import Failure, Unsettled
 from calibjax.decoders.cells import Space
 from calibjax.exact import algebra, highs
 from calibjax.exact.budget import Budget

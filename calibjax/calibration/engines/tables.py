@@ -11,16 +11,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from calibjax.calibration.engines.engine import (
-    ROUNDING,
-    Bracket,
-    Engine,
-    Failure,
-    Floats,
-    Mask,
-    least_products,
-    regions_of,
-)
+from calibjax._types import Floats, Mask
+from calibjax.calibration.engines.engine import ROUNDING, Bracket, Engine, Failure, least_products, regions_of
 from calibjax.decoders import BoundDecoder
 from calibjax.exact import floats, integers, piecewise
 from calibjax.exact.budget import Budget

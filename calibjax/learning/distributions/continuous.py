@@ -9,12 +9,13 @@ from scipy import special
 
 from calibjax._inputs import matrices
 from calibjax._inputs.specs import whole_number
+from calibjax._types import Floats
 from calibjax.errors import InputError, require_buildable
 from calibjax.exact.matrix import to_float
 from calibjax.files import tables
 from calibjax.learning.distributions.distribution import COPIES, Distribution, Nodes, spread_points
 from calibjax.learning.examples import checked_inputs, checked_weights, real_numbers
-from calibjax.learning.features import Box, Floats
+from calibjax.learning.features import Box
 
 _FIRST_ANGLE = 0.3
 _MOST_DIRECTIONS = 3000

@@ -9,6 +9,7 @@ import numpy as np
 
 from calibjax._inputs import matrices
 from calibjax._inputs.matrices import ClassNames
+from calibjax._types import Floats
 from calibjax.calibration.points import Points
 from calibjax.exact import floats
 from calibjax.files import tables
@@ -18,7 +19,7 @@ from calibjax.files.numbers import DecimalMark
 from calibjax.learning import features
 from calibjax.learning.distributions.distribution import Distribution, Nodes
 from calibjax.learning.examples import checked_weights
-from calibjax.learning.features import Box, Floats
+from calibjax.learning.features import Box
 from calibjax.losses import Loss
 
 

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from calibjax._types import Floats
 from calibjax.calibration.engines.kernels import traced_minimiser
 from calibjax.calibration.witness import Witness
 from calibjax.decoders import BoundDecoder, names
 from calibjax.errors import InputError
 from calibjax.learning.distributions.distribution import Distribution
 from calibjax.learning.distributions.finite import Cells
-from calibjax.learning.features import Floats
 from calibjax.solvers.precision import in_float64
 from calibjax.surrogates import CodeSurrogate
 
