@@ -95,7 +95,7 @@ def positions(wanted: ClassNames, among: ClassNames) -> list[int] | None:
     """
     if wanted is None or among is None:
         return None
-    for key in (str, _loose):
+    for key in (str, _loose, _loose_after_r):
         place = {key(name): at for at, name in enumerate(among)}
         found = [place[key(name)] for name in wanted if key(name) in place]
         if len(place) == len(among) and len(set(found)) == len(wanted):
@@ -110,7 +110,14 @@ def reordered(names: ClassNames, order: Sequence[int]) -> ClassNames:
 def _loose(name: str) -> str:
     if number := re.fullmatch(r"x?(-?\d+(?:\.\d*[1-9])?)(?:\.0*)?", name, re.IGNORECASE):
         return number[1]
-    return re.sub(r"[\s._-]", "", name.casefold())
+    # The grade C- is not C, and the range 1-2 is not 12.
+    name = re.sub(r"(?<=\d)[\s._-]+(?=\d)", "\0", name.strip().casefold())
+    return re.sub(r"[\s._]|(?<!^)-(?!$)", "", name)
+
+
+def _loose_after_r(name: str) -> str:
+    """R writes C- as C., although a full stop elsewhere is only punctuation."""
+    return _loose(re.sub(r"(?<=\D)\.$", "-", name))
 
 
 def _exact_entries(array: NDArray[Any]) -> tuple[ExactMatrix, bool]:
