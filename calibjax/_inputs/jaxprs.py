@@ -85,15 +85,16 @@ def with_own_constants(jaxpr: Any) -> Any:
     def option(value: Any) -> Any:
         if type(value) is tuple:
             return tuple(map(option, value))
-        return with_own_constants(value) if isinstance(value, core.ClosedJaxpr) else value
+        return with_own_constants(value) if isinstance(value, core.Jaxpr | core.ClosedJaxpr) else value
 
     def equation(old: Any) -> Any:
-        is_nested = old.primitive.name in ("jit", *CONTROL_FLOW)
+        is_nested = old.primitive.name in (*CALLS, *CONTROL_FLOW)
         options = {name: option(value) for name, value in old.params.items()} if is_nested else old.params
         return old.replace(invars=atoms(old.invars), params=options)
 
-    inner = jaxpr.jaxpr.replace(eqns=list(map(equation, jaxpr.eqns)), outvars=atoms(jaxpr.jaxpr.outvars))
-    return core.ClosedJaxpr(inner, list(map(copied, jaxpr.consts)))
+    inner = getattr(jaxpr, "jaxpr", jaxpr)
+    inner = inner.replace(eqns=list(map(equation, inner.eqns)), outvars=atoms(inner.outvars))
+    return core.ClosedJaxpr(inner, list(map(copied, jaxpr.consts))) if isinstance(jaxpr, core.ClosedJaxpr) else inner
 
 
 def steps(jaxpr: Any, within: tuple[Any, ...] = ()) -> Iterator[Step]:

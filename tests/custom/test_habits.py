@@ -71,11 +71,19 @@ def test_the_analysis_and_training_see_the_values_that_were_meant(function, by_h
     assert psi(2, u) == pytest.approx(expected[2], abs=1e-5)
 
 
+def with_custom_derivative(term, u):
+    function = jax.custom_jvp(term)
+    function.defjvp(lambda primals, tangents: jax.jvp(term, primals, tangents))
+    return function(u)
+
+
 NESTINGS = {
-    "plain": lambda term, u: term(),
-    "jit": lambda term, u: jax.jit(term)(),
-    "cond": lambda term, u: jax.lax.cond(u[0] > 0, term, lambda: 0 * u[0]),
-    "loop": lambda term, u: jax.lax.fori_loop(0, 1, lambda _, total: total + term(), 0 * u[0]),
+    "plain": lambda term, u: term(u),
+    "jit": lambda term, u: jax.jit(term)(u),
+    "checkpoint": lambda term, u: jax.checkpoint(term)(u),
+    "custom derivative": with_custom_derivative,
+    "cond": lambda term, u: jax.lax.cond(u[0] > 0, term, lambda u: 0 * u[0], u),
+    "loop": lambda term, u: jax.lax.fori_loop(0, 1, lambda _, total: total + term(u), 0 * u[0]),
 }
 
 
@@ -86,7 +94,7 @@ def test_an_array_that_is_filled_again_is_read_for_each_label(nested, shape, dty
 
     def function(y, u):
         buffer[...] = targets[y]
-        return nested(lambda: ((u - buffer) ** 2).sum(), u)
+        return nested(lambda u: ((u - buffer) ** 2).sum(), u)
 
     psi, expected = read(function), [((u - target) ** 2).sum() for target in targets]
     assert in_float64(jax.jit(psi.losses), u) == pytest.approx(expected, abs=1e-12)
