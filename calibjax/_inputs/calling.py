@@ -6,13 +6,14 @@ import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from calibjax._inputs import arrays, functions, jaxprs
+from calibjax._inputs import arrays, functions, gradients, jaxprs
 from calibjax._inputs.labelwise import Labelwise
 from calibjax._inputs.programs import Program, is_float
 from calibjax.errors import MAX_ENTRIES, InputError
@@ -25,7 +26,9 @@ _SCORES = {"u", "logit", "logits", "score", "scores", "predictions", "y_pred"}
 _SWAP = "The label comes first, as in psi(y, u): write lambda y, u: f(u, y)."
 _IF_TORCH = "If it is a PyTorch criterion, use cj.surrogates.from_torch, or --torch."
 _MOST_LABELS_ONE_BY_ONE = 10**4
+_LABELS_TRIED = 8
 _AGREEMENT = 1e-10
+_FLOAT32_AGREEMENT = 1e-5
 
 
 class Swapped(InputError):
@@ -74,7 +77,25 @@ def _for_any_label(function: Function, name: str, labels: int, dim: int) -> tupl
         # With no cause it ran, and returned the wrong thing.
         if error.__cause__ is None or labels > _MOST_LABELS_ONE_BY_ONE:
             raise
-    return (labelwise := Labelwise(function, labels)), Program.of(labelwise, name, *arguments)
+    labelwise = Labelwise(function, labels)
+    program = Program.of(labelwise, name, *arguments)
+    if gradients.alterations(program.jaxpr) and _mixes_up_derivatives(function, labels, dim):
+        raise InputError(
+            f"{name}{program.definition} has a custom derivative that reads something which each call changes, such as "
+            "an array that is filled again. Make a new one in each call."
+        )
+    return labelwise, program
+
+
+def _mixes_up_derivatives(function: Function, labels: int, dim: int) -> bool:
+    """JAX runs a derivative's rule late, when the function has already been called for every label."""
+    few = Labelwise(function, min(labels, _LABELS_TRIED))
+    u, both = np.random.RandomState(0).normal(size=dim), jax.value_and_grad(few, argnums=1)
+    with contextlib.suppress(InputError), functions.blamed("It has no gradient"):
+        meant = np.array([np.append(*in_float64(partial(both, label), u)) for label in range(few.labels)])
+        found = np.column_stack(in_float64(jax.vmap(both, (0, None)), np.arange(few.labels), u))
+        return bool((np.abs(found - meant) > _FLOAT32_AGREEMENT * np.abs(meant).max()).any())
+    return False
 
 
 def _divides_by_the_label(single: Program) -> bool:

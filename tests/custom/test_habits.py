@@ -71,17 +71,10 @@ def test_the_analysis_and_training_see_the_values_that_were_meant(function, by_h
     assert psi(2, u) == pytest.approx(expected[2], abs=1e-5)
 
 
-def with_custom_derivative(term, u):
-    function = jax.custom_jvp(term)
-    function.defjvp(lambda primals, tangents: jax.jvp(term, primals, tangents))
-    return function(u)
-
-
 NESTINGS = {
     "plain": lambda term, u: term(u),
     "jit": lambda term, u: jax.jit(term)(u),
     "checkpoint": lambda term, u: jax.checkpoint(term)(u),
-    "custom derivative": with_custom_derivative,
     "cond": lambda term, u: jax.lax.cond(u[0] > 0, term, lambda u: 0 * u[0], u),
     "loop": lambda term, u: jax.lax.fori_loop(0, 1, lambda _, total: total + term(u), 0 * u[0]),
 }
@@ -99,6 +92,34 @@ def test_an_array_that_is_filled_again_is_read_for_each_label(nested, shape, dty
     psi, expected = read(function), [((u - target) ** 2).sum() for target in targets]
     assert in_float64(jax.jit(psi.losses), u) == pytest.approx(expected, abs=1e-12)
     assert jax.jit(jax.vmap(psi, (0, None)))(jnp.arange(3), u) == pytest.approx(expected, abs=1e-5)
+
+
+def with_custom_derivative(term, u):
+    function = jax.custom_jvp(term)
+    function.defjvp(lambda primals, tangents: jax.jvp(term, primals, tangents))
+    return function(u)
+
+
+def with_custom_transpose(term, u):
+    function = jax.custom_vjp(term)
+    function.defvjp(lambda u: (term(u), u), lambda u, weight: (weight * jax.grad(term)(u),))
+    return function(u)
+
+
+@pytest.mark.parametrize("nested", [with_custom_derivative, with_custom_transpose])
+@pytest.mark.parametrize("scale", [1, 1e-9])
+def test_a_custom_derivative_may_read_a_new_array_but_not_one_filled_again(nested, scale):
+    buffer, targets, u = np.zeros(3), [1, 4, 2], np.array([0.3, -0.4, 0.1])
+
+    def function(y, u, array):
+        array[:] = targets[y]
+        return nested(lambda u: scale * ((u - array) ** 2).sum(), u)
+
+    with pytest.raises(cj.InputError, match="custom derivative that reads something which each call changes"):
+        read(lambda y, u: function(y, u, buffer))
+    psi = read(lambda y, u: function(y, u, np.zeros(3)))
+    found = jax.vmap(jax.grad(psi, argnums=1), (0, None))(jnp.arange(3), u)
+    np.testing.assert_allclose(found, [2 * scale * (u - target) for target in targets], rtol=1e-5)
 
 
 def test_a_numpy_table_gets_proofs():
