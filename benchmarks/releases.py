@@ -15,22 +15,28 @@ FIRST_RELEASE = "37abc0e"
 AIMS = {"paper": 3, "test": 1}
 
 
-def seconds_to_make(commit: str, targets: list[str]) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder:
-        run = partial(subprocess.run, cwd=folder, check=True, stdout=sys.stderr)
-        run(["git", "clone", "--quiet", "--no-checkout", str(Path.cwd()), "."])
-        run(["git", "checkout", "--quiet", commit])
-        run(["make", "install"])
-        return [timed(partial(run, ["make", target]))[0] for target in targets]
+def run(folder: Path, *command: str) -> None:
+    subprocess.run(command, cwd=folder, check=True, stdout=sys.stderr)
+
+
+def installed_clone(commit: str, parent: Path) -> Path:
+    clone = parent / commit
+    run(parent, "git", "clone", "--quiet", "--no-checkout", str(Path.cwd()), commit)
+    run(clone, "git", "checkout", "--quiet", commit)
+    run(clone, "make", "install")
+    return clone
 
 
 def main(targets: list[str]) -> str | int:
     if not set(targets) <= set(AIMS):
         return f"The targets are {' and '.join(AIMS)}."
-    ours, theirs = (seconds_to_make(commit, targets) for commit in ("HEAD", FIRST_RELEASE))
-    for target, now, before in zip(targets, ours, theirs, strict=True):
-        ratio = before / now
-        print(f"make {target}: {now:.0f} s against {before:.0f} s, ratio {ratio:.2f}; {against(ratio, AIMS[target])}")
+    with tempfile.TemporaryDirectory() as folder:
+        clones = [installed_clone(commit, Path(folder)) for commit in ("HEAD", FIRST_RELEASE)]
+        for target in targets:
+            now, before = (timed(partial(run, clone, "make", target))[0] for clone in clones)
+            ratio = before / now
+            times = f"{now:.0f} s against {before:.0f} s, ratio {ratio:.2f}"
+            print(f"make {target}: {times}; {against(ratio, AIMS[target])}", flush=True)
     return 0
 
 
