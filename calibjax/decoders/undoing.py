@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import solve_triangular
 
 from calibjax._types import Floats
 from calibjax.decoders.cells import Opaque
@@ -19,6 +18,7 @@ from calibjax.exact import algebra
 from calibjax.exact.budget import Budget
 from calibjax.exact.integers import Integers
 from calibjax.exact.matrix import ExactMatrix
+from calibjax.solvers import linalg
 from calibjax.surrogates.smooth import recovery
 from calibjax.surrogates.smooth.links import Link
 from calibjax.surrogates.smooth.recovery import Recovery
@@ -46,7 +46,7 @@ class _Undone(Rule):
         x = {"softmax": jax.nn.softmax, "sigmoid": jax.nn.sigmoid, "exp": jnp.exp, "scores": finite}[self.kind](scores)
         z = finite(x[self.order]) * self.masses
         if self.feedback is not None:
-            z = solve_triangular(jnp.eye(z.size, dtype=z.dtype) - x[self.order, None] * self.feedback, z, lower=True)
+            z = linalg.solve_lower(jnp.eye(z.size, dtype=z.dtype) - x[self.order, None] * self.feedback, z)
         return dot(self.slopes, z) + self.offsets, dot(jnp.abs(self.slopes), jnp.abs(z)) + jnp.abs(self.offsets)
 
     def sensitivities(self, best: jax.Array) -> jax.Array:

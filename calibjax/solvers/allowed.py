@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 
 from calibjax._types import Floats
+from calibjax.solvers import linalg
 
 _CLOSE = 1e-13
 _MOST_SWEEPS = 10_000
@@ -57,7 +58,7 @@ class Allowed:
         if len(self.rows):
             found, multipliers = _projected(jnp.asarray(self.rows), jnp.asarray(self.limits), lax.stop_gradient(v))
             active = self.rows * (multipliers > 0)[:, None]
-            along = jnp.eye(len(v)) - jnp.linalg.pinv(active) @ active
+            along = jnp.eye(len(v)) - linalg.pseudo_inverse(active) @ active
             v = found + along @ (v - lax.stop_gradient(v))
         return self.origin + v @ self.basis  # type: ignore[return-value]
 

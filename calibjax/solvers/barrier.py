@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from calibjax.solvers import linalg
+
 Rows = tuple[jax.Array, jax.Array]
 """``rows @ x <= limits``."""
 
@@ -52,7 +54,7 @@ def minimise(
         scales = 1 / jnp.sqrt(jnp.diag(matrix))
         border = normal * scales / jnp.abs(normal * scales).max()
         bordered = jnp.block([[matrix * scales * scales[:, None], border[:, None]], [border[None], jnp.zeros((1, 1))]])
-        move = scales * jnp.linalg.solve(bordered, jnp.append(-scales * residual, 0))[:-1]
+        move = scales * linalg.solve(bordered, jnp.append(-scales * residual, 0))[:-1]
         slack_move, decrease = -rows @ move, move @ matrix @ move
         dual_move = (barrier - duals * slack_move) / slacks - duals
 

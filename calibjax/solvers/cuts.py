@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
+from calibjax.solvers import linalg
 from calibjax.solvers.constrained import LEAST_CURVATURE, SAFETY, size
 
 Evaluate = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
@@ -78,7 +79,7 @@ class _Around:
         self.evaluate, self.least, self.normals, self.distances = evaluate, least, normals, distances
         self.reach, self.centre = size(least.u), least.u[:, None]
         self.curvature = jnp.maximum(jnp.abs(least.hessian).max(), least.scale / self.reach**2)
-        self.bends, self.axes = jnp.linalg.eigh(least.hessian / self.curvature)
+        self.bends, self.axes = linalg.eigh(least.hessian / self.curvature)
         self.ways = self._ways(0)
 
     def _solved(self, vectors: jax.Array, added: ArrayLike = 0) -> jax.Array:

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
-from jax.scipy import linalg
 
+from calibjax.solvers import linalg
 from calibjax.solvers.linear import Solution, metric_root
 
 _TYPICAL_CURVATURE = 0.1
@@ -29,7 +29,7 @@ def minimise(
     With no optimiser, L-BFGS works on whitened features. A given one works on the weights as they are.
     """
     root = metric_root(x, _TYPICAL_CURVATURE * masses, penalty)
-    whitening = linalg.solve_triangular(root, jnp.eye(len(root)), lower=True)
+    whitening = linalg.solve_lower(root, jnp.eye(len(root)))
     solver = optax.lbfgs() if optimiser is None else optax.with_extra_args_support(optimiser)
 
     def weights(parameters: jax.Array) -> jax.Array:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy import linalg
 
+from calibjax.solvers import linalg
 from calibjax.solvers.linear import Solution, metric_root
 
 _TO_THE_BOUNDARY = 0.995
@@ -63,7 +63,7 @@ def minimise(
         def direction(first: jax.Array, second: jax.Array) -> tuple[_Point, jax.Array]:
             push = first / share - second / rest - drift
             forces = (used * costs * signs * (share + give * push)).sum(axis=0) @ x - penalty * weights
-            change = linalg.cho_solve((root, True), forces)
+            change = linalg.solve_by_cholesky(root, forces)
             shift = jnp.where(used, give * (push - signs * (x @ change)), 0)
             hinges, slacks = (second + hinge * shift) / rest, (first - slack * shift) / share
             move = _Point(change, shift, -shift, jnp.where(used, hinges, 0), jnp.where(used, slacks, 0))

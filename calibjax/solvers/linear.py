@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy import linalg
+
+from calibjax.solvers import linalg
 
 _JITTER = 1e-14
 
@@ -23,8 +24,8 @@ def metric_root(x: jax.Array, curvatures: jax.Array, penalty: jax.Array) -> jax.
     matrix = x.T @ (x * jnp.maximum(jnp.nan_to_num(curvatures), 0)[:, None])
     diagonal = jnp.diag(matrix)
     added = jnp.where(diagonal + penalty > 0, penalty + _JITTER * diagonal, 1)
-    return jnp.linalg.cholesky(matrix + jnp.diag(added))  # type: ignore[no-any-return]
+    return linalg.cholesky(matrix + jnp.diag(added))  # type: ignore[no-any-return]
 
 
 def inverse_metric(x: jax.Array, curvatures: jax.Array, penalty: jax.Array) -> jax.Array:
-    return linalg.cho_solve((metric_root(x, curvatures, penalty), True), jnp.eye(x.shape[1]))
+    return linalg.solve_by_cholesky(metric_root(x, curvatures, penalty), jnp.eye(x.shape[1]))

@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from calibjax.solvers.linalg import one_at_a_time
+
 State = tuple[jax.Array, ...]
 
 
@@ -14,14 +16,19 @@ def least_squares_on_simplex(matrix: jax.Array) -> jax.Array:
     ``norm(matrix @ x)^2 + (1 - sum(x))^2`` over ``x >= 0``. The normal equations would square the condition
     number and lose a nearly dependent column, so each solve uses the singular values.
     """
+    return _active_set(lax.stop_gradient(matrix))
+
+
+@one_at_a_time
+def _active_set(matrix: jax.Array) -> jax.Array:
     size, precision = matrix.shape[1], jnp.finfo(matrix.dtype).eps
-    matrix = lax.stop_gradient(matrix) / jnp.maximum(jnp.abs(lax.stop_gradient(matrix)).max(), precision)
+    matrix = matrix / jnp.maximum(jnp.abs(matrix).max(), precision)
     system = jnp.pad(jnp.pad(matrix, ((0, 0), (0, 1))), ((0, 1), (0, 0)), constant_values=1)
-    reduced = jnp.linalg.qr(system, mode="r")
+    reduced = jnp.linalg.qr(system, mode="r")  # noqa: TID251
     design, goal = reduced[:, :-1], reduced[:, -1]
 
     def solve_on(support: jax.Array) -> jax.Array:
-        return jnp.linalg.lstsq(design * support, goal, rcond=float(precision) ** 0.75)[0] * support
+        return jnp.linalg.lstsq(design * support, goal, rcond=float(precision) ** 0.75)[0] * support  # noqa: TID251
 
     def step(state: State) -> State:
         x, support, _, steps = state
