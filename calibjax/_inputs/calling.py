@@ -26,7 +26,6 @@ _SCORES = {"u", "logit", "logits", "score", "scores", "predictions", "y_pred"}
 _SWAP = "The label comes first, as in psi(y, u): write lambda y, u: f(u, y)."
 _IF_TORCH = "If it is a PyTorch criterion, use cj.surrogates.from_torch, or --torch."
 _MOST_LABELS_ONE_BY_ONE = 10**4
-_LABELS_TRIED = 8
 _AGREEMENT = 1e-10
 _FLOAT32_AGREEMENT = 1e-5
 
@@ -79,7 +78,7 @@ def _for_any_label(function: Function, name: str, labels: int, dim: int) -> tupl
             raise
     labelwise = Labelwise(function, labels)
     program = Program.of(labelwise, name, *arguments)
-    if gradients.alterations(program.jaxpr) and _mixes_up_derivatives(function, labels, dim):
+    if gradients.has_custom_derivative(program.jaxpr) and _mixes_up_derivatives(labelwise, dim):
         raise InputError(
             f"{name}{program.definition} has a custom derivative that reads something which each call changes, such as "
             "an array that is filled again. Make a new one in each call."
@@ -87,13 +86,12 @@ def _for_any_label(function: Function, name: str, labels: int, dim: int) -> tupl
     return labelwise, program
 
 
-def _mixes_up_derivatives(function: Function, labels: int, dim: int) -> bool:
+def _mixes_up_derivatives(function: Labelwise, dim: int) -> bool:
     """JAX runs a derivative's rule late, when the function has already been called for every label."""
-    few = Labelwise(function, min(labels, _LABELS_TRIED))
-    u, both = np.random.RandomState(0).normal(size=dim), jax.value_and_grad(few, argnums=1)
+    u, both = np.random.RandomState(0).normal(size=dim), jax.value_and_grad(function, argnums=1)
     with contextlib.suppress(InputError), functions.blamed("It has no gradient"):
-        meant = np.array([np.append(*in_float64(partial(both, label), u)) for label in range(few.labels)])
-        found = np.column_stack(in_float64(jax.vmap(both, (0, None)), np.arange(few.labels), u))
+        meant = np.array([np.append(*in_float64(partial(both, label), u)) for label in range(function.labels)])
+        found = np.column_stack(in_float64(jax.vmap(both, (0, None)), np.arange(function.labels), u))
         return bool((np.abs(found - meant) > _FLOAT32_AGREEMENT * np.abs(meant).max()).any())
     return False
 

@@ -27,6 +27,10 @@ def alterations(jaxpr: Any) -> str:
     return " and ".join(found[:_MOST_NAMED] + more)
 
 
+def has_custom_derivative(jaxpr: Any) -> bool:
+    return any(_alteration(step) for step in jaxprs.steps(jaxpr) if step.equation.primitive.name != "stop_gradient")
+
+
 def values_only(function: Callable[[jax.Array], jax.Array]) -> Callable[[jax.Array], jax.Array]:
     """The same function of one array, with the derivative of its values."""
 

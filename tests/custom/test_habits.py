@@ -122,6 +122,17 @@ def test_a_custom_derivative_may_read_a_new_array_but_not_one_filled_again(neste
     np.testing.assert_allclose(found, [2 * scale * (u - target) for target in targets], rtol=1e-5)
 
 
+def test_an_array_filled_again_is_noticed_at_any_label():
+    buffer = np.zeros(12)
+
+    def function(y, u):
+        buffer[:] = [0] * 12 if y != 10 else range(12)
+        return with_custom_derivative(lambda u: ((u - buffer) ** 2).sum(), u)
+
+    with pytest.raises(cj.InputError, match="custom derivative that reads something which each call changes"):
+        cj.surrogates.from_function(function, labels=12, dim=12)
+
+
 def test_a_numpy_table_gets_proofs():
     assert cj.verify(COSTS, lambda y, u: softmax(u) @ COSTS[y]).verdict == "calibrated"
     assert cj.verify(WEIGHTS[:, None] * (1 - np.eye(3)), weighted).verdict == "calibrated"
