@@ -17,6 +17,18 @@ def is_frame(given: Any) -> bool:
     return hasattr(given, "columns") and hasattr(given, "index")
 
 
+def names_of_columns(given: Any) -> tuple[str, ...]:
+    return tuple(map(str, given.columns)) if is_frame(given) else ()
+
+
+def in_order(given: Any, names: tuple[str, ...]) -> Any:
+    """A frame that has just these columns, put in this order. Anything else stays as it is."""
+    own = names_of_columns(given)
+    if own == names or sorted(own) != sorted(names):
+        return given
+    return given.iloc[:, np.argsort(own, kind="stable")[np.argsort(np.argsort(names, kind="stable"))]]
+
+
 def as_table(frame: Any, *, code: bool = False) -> tuple[Any, tuple[str, ...]]:
     """The frame with a row for each true label and its names in the index, and notes on what that took."""
     if frame.index.nlevels == 2 and axes.long_columns([*frame.index.names, *frame.columns]):

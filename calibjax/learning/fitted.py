@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibjax import losses
+from calibjax._inputs import frames
 from calibjax._types import Floats
 from calibjax.conversions import LossChoice, as_loss
 from calibjax.decoders import names as decoders
@@ -75,10 +76,14 @@ class Model:
     inputs: int
     notes: tuple[str, ...] = ()
     network: Network | None = None
+    input_names: tuple[str, ...] = ()
 
     def scores(self, x: Any) -> Floats:
-        """A row of scores for each example, in NumPy float64. They are not clipped to a binary loss's domain."""
-        checked = examples.checked_inputs(x)
+        """A row of scores for each example, in NumPy float64. They are not clipped to a binary loss's domain.
+
+        A frame with the columns that the model was trained on is read by name, and other inputs by position.
+        """
+        checked = examples.checked_inputs(frames.in_order(x, self.input_names))
         if checked.shape[1] != self.inputs:
             raise InputError(f"the model takes {count(self.inputs, 'input')} for each example, not {checked.shape[1]}.")
         if self.features.indicator and not self.network:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from calibjax._inputs.frames import names_of_columns
 from calibjax._inputs.specs import seed_number
 from calibjax.conversions import SurrogateChoice, as_surrogate
 from calibjax.errors import ConvergenceWarning, InputError
@@ -195,7 +196,7 @@ def _fitted(
         advice = "Raise steps, or rescale the features. On gradients alone, a loss with kinks cannot meet a tolerance."
         among = f" ({len(failed)} of {len(fitted)} fits)" * (len(fitted) > 1)
         warnings.warn(f"{failed[0]}{among}. {advice}", ConvergenceWarning, stacklevel=3)
-    return fitted
+    return [replace(model, input_names=names_of_columns(x)) for model, x in zip(fitted, xs, strict=True)]
 
 
 def _missing(psi: Surrogate, labels: np.ndarray, data: Examples, intercept: Intercept) -> tuple[str, ...]:

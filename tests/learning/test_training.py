@@ -3,6 +3,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
@@ -192,3 +193,14 @@ def test_hessians_from_sampled_rows_reach_the_same_minimum_even_if_they_miss_a_f
     expected = np.array([peer.fit(x, y == label).coef_[0] for label in range(3)]).T
     assert model.convergence.converged
     np.testing.assert_allclose(model.weights, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("names", "order"), [(["c", "a", "b"], [2, 0, 1]), ([0, 1, 2], [1, 2, 0]), (["b", "a", "b"], [1, 0, 2])]
+)
+def test_a_model_reads_the_columns_of_a_frame_by_name(names, order):
+    frame = pd.DataFrame(X, columns=names)
+    model = cj.fit("softmax", frame, Y)
+    expected = X @ model.weights + model.intercept
+    for given in (frame.iloc[:, order], X, pd.DataFrame(X, columns=["x", "y", "z"])):
+        np.testing.assert_allclose(model.scores(given), expected, atol=1e-12)

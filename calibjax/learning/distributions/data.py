@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibjax._inputs import matrices
-from calibjax._inputs.frames import is_frame
+from calibjax._inputs.frames import in_order, is_frame, names_of_columns
 from calibjax._inputs.matrices import ClassNames
 from calibjax._inputs.specs import seed_number
 from calibjax._types import Floats, Indices
@@ -134,9 +134,9 @@ def from_data(x: Any, y: Any, *, held_out: Any = 0.25, seed: int = 0, name: str 
     if len(parts[-1]) != 2:
         raise InputError("held_out is a share of the rows, or a pair (x, y).")
     if len(parts) == 2 and is_frame(x) and is_frame(held := parts[1][0]):
-        if sorted(map(str, held.columns)) != sorted(map(str, x.columns)):
+        parts[1] = in_order(held, names_of_columns(x)), parts[1][1]
+        if names_of_columns(parts[1][0]) != names_of_columns(x):
             raise InputError("x and the held-out rows name their columns differently. Name them alike.")
-        parts[1] = held[list(x.columns)], parts[1][1]
     inputs = [checked_inputs(each) for each, _ in parts]
     labels = [label for rows, (_, each) in zip(inputs, parts, strict=True) for label in _as_text(each, len(rows))]
     if inputs[0].shape[1] != inputs[-1].shape[1]:
