@@ -28,11 +28,14 @@ docs: $(READY)
 QUICK_COMPILE := --xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1
 # The newest XLA aborts on this flag, so only the pinned versions get it.
 QUICKER_COMPILE := $(QUICK_COMPILE) --xla_cpu_use_fusion_emitters=false
+# The workers already fill the cores. PJRT_NPROC sizes XLA's pools of threads.
+ONE_THREAD := OPENBLAS_NUM_THREADS=1 PJRT_NPROC=1
 PYTEST := pytest --quiet --numprocesses auto --maxprocesses 4
 
-test: lint wheel docs
+test: $(READY)
+	$(MAKE) --jobs=2 lint wheel docs
 	$(MAKE) paper FIGURES=build/figures
-	XLA_FLAGS="$(QUICKER_COMPILE)" OPENBLAS_NUM_THREADS=1 $(BIN)/$(PYTEST)
+	XLA_FLAGS="$(QUICKER_COMPILE)" $(ONE_THREAD) $(BIN)/$(PYTEST)
 
 # PyTorch is large, so it has an environment of its own.
 .venv-torch/.installed: pyproject.toml constraints.txt
@@ -41,17 +44,17 @@ test: lint wheel docs
 	touch $@
 
 test-torch: .venv-torch/.installed
-	XLA_FLAGS="$(QUICKER_COMPILE)" OPENBLAS_NUM_THREADS=1 .venv-torch/bin/$(PYTEST) --torch
+	XLA_FLAGS="$(QUICKER_COMPILE)" $(ONE_THREAD) .venv-torch/bin/$(PYTEST) --torch
 
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --constraint constraints-oldest.txt --editable '.[test]'
-	XLA_FLAGS="$(QUICKER_COMPILE)" OPENBLAS_NUM_THREADS=1 .venv-oldest/bin/$(PYTEST)
+	XLA_FLAGS="$(QUICKER_COMPILE)" $(ONE_THREAD) .venv-oldest/bin/$(PYTEST)
 
 test-newest:
 	$(NEWEST_PYTHON) -m venv .venv-newest
 	.venv-newest/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager --editable '.[test]'
-	XLA_FLAGS="$(QUICK_COMPILE)" OPENBLAS_NUM_THREADS=1 .venv-newest/bin/$(PYTEST)
+	XLA_FLAGS="$(QUICK_COMPILE)" $(ONE_THREAD) .venv-newest/bin/$(PYTEST)
 
 paper: $(READY)
 	XLA_FLAGS="$(QUICKER_COMPILE)" $(BIN)/python -m paper_checks --figures $(FIGURES)

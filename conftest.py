@@ -9,6 +9,9 @@ from tests.manual import without_pytorch
 MEMORY_MAPS = Path("/proc/self/maps")
 MOST_MAPS = 10_000
 
+# By default the collector walks JAX's caches of traced programs so often that it takes a twentieth of the time.
+gc.set_threshold(50_000)
+
 
 def pytest_addoption(parser):
     parser.addoption(

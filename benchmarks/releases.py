@@ -13,6 +13,8 @@ from benchmarks.common import against, timed
 
 FIRST_RELEASE = "37abc0e"
 AIMS = {"paper": 3, "test": 1}
+# The first release can hang in jaxlib's LAPACK, and a run that hung is no measurement.
+MOST_SECONDS = 3600
 
 
 def run(folder: Path, *command: str) -> None:
@@ -31,9 +33,10 @@ def main(targets: list[str]) -> str | int:
     if not set(targets) <= set(AIMS):
         return f"The targets are {' and '.join(AIMS)}."
     with tempfile.TemporaryDirectory() as folder:
-        clones = [installed_clone(commit, Path(folder)) for commit in ("HEAD", FIRST_RELEASE)]
+        clones = [installed_clone(commit, Path(folder)) for commit in (FIRST_RELEASE, "HEAD")]
         for target in targets:
-            now, before = (timed(partial(run, clone, "make", target))[0] for clone in clones)
+            command = "timeout", str(MOST_SECONDS), "make", target
+            before, now = (timed(partial(run, clone, *command))[0] for clone in clones)
             ratio = before / now
             times = f"{now:.0f} s against {before:.0f} s, ratio {ratio:.2f}"
             print(f"make {target}: {times}; {against(ratio, AIMS[target])}", flush=True)
