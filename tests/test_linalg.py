@@ -59,3 +59,14 @@ def test_a_function_that_decodes_by_coupling_has_a_gradient():
     scores = np.array([[2.0, 2.0, 0.0], [-2.0, 0.0, 2.0]])
     gradients = jax.vmap(jax.grad(lambda u: u[decode(u)]))(scores)
     assert gradients.tolist() == [[1, 0, 0], [0, 1, 0]]
+
+
+def test_a_function_that_decodes_a_chain_of_conditionals_has_a_gradient():
+    def chain(y, u):
+        steps = jax.numpy.arange(2)
+        return ((y > steps) * jax.nn.softplus(-u) + (y == steps) * jax.nn.softplus(u)).sum()
+
+    decode = cj.decoders.plug_in.bind(cj.losses.zero_one(3), cj.surrogates.from_function(chain, labels=3, dim=2))
+    scores = np.array([[-3.0, 1.0], [3.0, -3.0], [3.0, 3.0]])
+    gradients = jax.vmap(jax.grad(lambda u: decode(u) * u[0]))(scores)
+    assert gradients.tolist() == [[0, 0], [1, 0], [2, 0]]

@@ -42,7 +42,8 @@ class _Undone(Rule):
     kind: str = field(metadata=STATIC)
 
     def costs(self, u: jax.Array) -> tuple[jax.Array, jax.Array]:
-        scores = dot(self.forms, finite(u)) + self.shifts
+        # A prediction has no gradient, and the solve below cannot be asked for one.
+        scores = dot(self.forms, finite(jax.lax.stop_gradient(u))) + self.shifts
         x = {"softmax": jax.nn.softmax, "sigmoid": jax.nn.sigmoid, "exp": jnp.exp, "scores": finite}[self.kind](scores)
         z = finite(x[self.order]) * self.masses
         if self.feedback is not None:
