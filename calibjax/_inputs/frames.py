@@ -26,7 +26,9 @@ def in_order(given: Any, names: tuple[str, ...]) -> Any:
     own = names_of_columns(given)
     if own == names or sorted(own) != sorted(names):
         return given
-    return given.iloc[:, np.argsort(own, kind="stable")[np.argsort(np.argsort(names, kind="stable"))]]
+    # Unlike matrices.positions, this takes only exact names, and lets them repeat.
+    ranks = np.argsort(np.argsort(names, kind="stable"))
+    return given.iloc[:, np.argsort(own, kind="stable")[ranks]]
 
 
 def as_table(frame: Any, *, code: bool = False) -> tuple[Any, tuple[str, ...]]:
