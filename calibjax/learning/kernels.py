@@ -1,6 +1,6 @@
-"""Laying several sets of examples out for one compiled solver, which takes them and their columns in turn."""
+"""Laying several sets of examples out for one compiled solver, which takes them in turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,15 +17,11 @@ from calibjax.calibration.tolerances import CONVERGED
 from calibjax.exact.budget import DEFAULT_BUDGET
 from calibjax.learning.examples import Examples
 from calibjax.learning.models import Network
-from calibjax.solvers import descent, hinge, quasi_newton, stochastic
+from calibjax.solvers import descent, stochastic
 from calibjax.solvers.allowed import Allowed
-from calibjax.solvers.elementwise import slope
-from calibjax.solvers.linear import Solution
 from calibjax.solvers.precision import float64_mode, in_float64, in_shares
 from calibjax.surrogates import Surrogate
 
-_BLOCK_ENTRIES = 2**19
-_STEPS_BEFORE_A_RESTART = 50
 _POINTWISE_CHUNK = 512
 _POINTWISE_TOLERANCE = 1e-16
 
@@ -38,43 +34,6 @@ class Solved(NamedTuple):
     errors: Floats
     steps: NDArray[Any]
     score_errors: Floats
-
-
-def by_columns(
-    binary: BinaryLoss, sets: Sequence[Examples], constant: bool, penalty: Floats, tolerance: float, most_steps: int
-) -> Solved:
-    """Each column of a code is a problem of its own, for hinge or a smooth convex loss."""
-    x, columns = _stacked_features(sets, constant), sets[0].targets[0].shape[1]
-    a, b = (_stacked([each.targets[side].T for each in sets], x.shape[1], axis=1) for side in (0, 1))
-    used, rows = a + b > 0, None
-    is_hinge = binary.is_hinge
-    width = 1 if is_hinge else max(_BLOCK_ENTRIES // max(x.shape[1], x.shape[2] ** 2 // 8), 1)
-    # Where each column leaves most examples out, it gathers its own.
-    if (needed := _padded(int(used.sum(axis=2).max()))) <= x.shape[1] // 2:
-        rows = np.argsort(~used, axis=2, kind="stable")[:, :, :needed]
-        a, b, width = np.take_along_axis(a, rows, 2), np.take_along_axis(b, rows, 2), 1
-    blocks = -(-columns // width)
-    width = -(-columns // blocks)
-    if blocks * width > columns:
-        a, b = (np.pad(side, ((0, 0), (0, blocks * width - columns), (0, 0))) for side in (a, b))
-    a, b = (side.reshape(len(sets), blocks, width, -1) for side in (a, b))
-
-    def run(mode: str, start: Floats, steps: int) -> Solved:
-        kernel = partial(_column_kernel, binary, mode, penalty, tolerance, np.array(steps))
-        return Solved(*in_shares(kernel, [x, rows, a, b, start]))
-
-    start = np.zeros((*a.shape[:3], x.shape[2]))
-    if is_hinge:
-        found = run("two hinges" if ((a > 0) & (b > 0)).any() else "one hinge", start, most_steps)
-    else:
-        found = run("shared", start, done := min(_STEPS_BEFORE_A_RESTART, most_steps))
-        while done < most_steps and (open_ := found.errors > tolerance).any():
-            again = run("exact", found.weights, more := min(_STEPS_BEFORE_A_RESTART // 5, most_steps - done))
-            # A column that had finished keeps its answer, so that it does not depend on its companions.
-            again, done = again._replace(steps=again.steps + found.steps), done + more
-            masks = (open_[..., None], *[open_] * 4)
-            found = Solved(*map(np.where, masks, again, found))
-    return Solved(*(part.reshape(len(sets), blocks * width, *part.shape[3:])[:, :columns] for part in found))
 
 
 def jointly(
@@ -176,45 +135,9 @@ def _pointwise_kernel(psi: Surrogate, posteriors: jax.Array) -> tuple[jax.Array,
 def _row_risks(psi: Surrogate, targets: Sequence[jax.Array], scores: jax.Array) -> jax.Array:
     """Each row's weighted loss. ``targets`` is a code's two sides, or else masses and their labels."""
     if coded := psi.form.columns:
-        return _column_risks(coded.binary, targets[0], targets[1], scores).sum(axis=-1)
+        return column_risks(coded.binary, targets[0], targets[1], scores).sum(axis=-1)
     losses = jax.vmap(jax.vmap(psi, (0, None)))(targets[1], scores)
     return jnp.where(targets[0] > 0, targets[0] * losses, 0).sum(axis=-1)
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _column_kernel(
-    binary: BinaryLoss,
-    mode: str,
-    penalty: jax.Array,
-    tolerance: jax.Array,
-    most_steps: jax.Array,
-    x: jax.Array,
-    rows: jax.Array | None,
-    a: jax.Array,
-    b: jax.Array,
-    start: jax.Array,
-) -> tuple[jax.Array, ...]:
-    def solve_block(every_x: jax.Array, block: tuple[Any, ...]) -> tuple[jax.Array, ...]:
-        rows, a, b, start = block
-        x = every_x if rows is None else every_x[rows]
-        if "hinge" in mode:
-            terms = (a + b, jnp.where(a > 0, 1.0, -1.0))
-            if mode == "two hinges":
-                terms = jnp.vstack([a, b]), jnp.vstack([jnp.ones_like(a), -jnp.ones_like(b)])
-            found = Solution(*(part[None] for part in hinge.minimise(x, *terms, penalty, tolerance, most_steps)))
-        else:
-            derivatives = partial(binary.derivatives or partial(_by_autodiff, binary), a, b)
-            found = quasi_newton.minimise(
-                derivatives, x, penalty, start, tolerance, most_steps, exact_start=mode == "exact"
-            )
-        scores = found.weights @ x.T
-        objectives = _column_risks(binary, a, b, scores).sum(axis=1) + jnp.sum(penalty * found.weights**2, axis=1) / 2
-        # A score that runs off for want of examples on one side is never close to its limit, yet decides no tie.
-        runs_off = (penalty == 0).any() & ((a.sum(axis=1) == 0) | (b.sum(axis=1) == 0))
-        moves = jnp.abs(found.remaining @ x.T) * _sensitivity(binary, scores)
-        return found.weights, objectives, found.errors, found.steps, jnp.where(runs_off, 0, moves.max(axis=1))
-
-    return lax.map(lambda each: lax.map(partial(solve_block, each[0]), each[1:]), (x, rows, a, b, start))  # type: ignore[no-any-return]
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -257,7 +180,7 @@ def _network_kernel(
     return jax.vmap(solve)(*batched)
 
 
-def _column_risks(binary: BinaryLoss, a: jax.Array, b: jax.Array, scores: jax.Array) -> jax.Array:
+def column_risks(binary: BinaryLoss, a: jax.Array, b: jax.Array, scores: jax.Array) -> jax.Array:
     positive, negative = (
         jnp.where(weight > 0, weight * loss(jnp.where(weight > 0, scores, binary.threshold)), 0)
         for weight, loss in zip((a, b), binary.partials, strict=True)
@@ -265,37 +188,22 @@ def _column_risks(binary: BinaryLoss, a: jax.Array, b: jax.Array, scores: jax.Ar
     return positive + negative
 
 
-def _sensitivity(binary: BinaryLoss, scores: jax.Array) -> jax.Array | float:
-    """How far a change of each score moves its probability, beside the same change at the threshold."""
-    if binary.link is None:
-        return 1.0
-    link = binary.link
-    rates = [slope(lambda u: link.estimate(u).value, at) for at in (scores, jnp.array(binary.threshold))]
-    return jnp.minimum(jnp.nan_to_num(rates[0] / rates[1]), 1)
-
-
-def _by_autodiff(binary: BinaryLoss, a: jax.Array, b: jax.Array, scores: jax.Array) -> tuple[jax.Array, jax.Array]:
-    first: Callable[[jax.Array], jax.Array] = partial(slope, partial(_column_risks, binary, a, b))
-    return jax.jvp(first, (scores,), (jnp.ones_like(scores),))
-
-
 def _stacked_features(sets: Sequence[Examples], constant: bool) -> Floats:
     count = sets[0].x.shape[1]
-    x = np.zeros((len(sets), _padded(max(len(each.x) for each in sets)), count + constant))
+    x = np.zeros((len(sets), padded(max(len(each.x) for each in sets)), count + constant))
     for stacked, each in zip(x, sets, strict=True):
         stacked[: len(each.x), :count], stacked[: len(each.x), count:] = each.x, 1
     return x
 
 
-def _stacked(arrays: Sequence[Floats], rows: int, axis: int = 0) -> Floats:
-    shape = arrays[0].shape
-    stacked = np.zeros((len(arrays), *shape[:axis], rows, *shape[axis + 1 :]))
+def _stacked(arrays: Sequence[Floats], rows: int) -> Floats:
+    stacked = np.zeros((len(arrays), rows, *arrays[0].shape[1:]))
     for target, array in zip(stacked, arrays, strict=True):
-        target[tuple(map(slice, array.shape))] = array
+        target[: len(array)] = array
     return stacked
 
 
-def _padded(rows: int) -> int:
+def padded(rows: int) -> int:
     """Each shape costs a compilation, so sizes go up to one of three small ones, or a power of 2 or part."""
     if rows <= 1024:
         return next(size for size in (16, 256, 1024) if rows <= size)

@@ -12,7 +12,7 @@ import optax
 from calibjax._inputs.specs import whole_number
 from calibjax._types import Floats
 from calibjax.errors import InputError
-from calibjax.learning import kernels, kinked, schedules
+from calibjax.learning import columns, kernels, kinked, schedules
 from calibjax.learning.examples import Examples
 from calibjax.learning.features import FeatureMap
 from calibjax.learning.fitted import Convergence, Model
@@ -121,7 +121,7 @@ class Trainer:
         penalty[features.count :] *= self.intercept == "penalised"
         certified, origin = self.solver == "interior-point", np.zeros(psi.dim)
         if (coded := psi.form.columns) and self.solver in ("BFGS", "interior-point"):
-            solved = kernels.by_columns(coded.binary, sets, constant, penalty, tolerance, steps)
+            solved = columns.by_columns(coded.binary, sets, constant, penalty, tolerance, steps)
         elif self.solver != "interior-point":
             solved = kernels.jointly(psi.trainable, sets, constant, penalty, tolerance, steps, self.optimiser)
         elif self._kinked.fits(sets):

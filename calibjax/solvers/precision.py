@@ -1,5 +1,6 @@
 """Running kernels in float64 whatever the user's setting, in chunks of a few fixed sizes."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from calibjax import _jax_versions
 from calibjax.solvers import devices
@@ -44,7 +45,9 @@ def in_chunks(
         if part.shape[-1] < step:
             part = part.take(np.arange(step), axis=-1, mode="clip")
         # Always a copy: JAX may read it after the call returns, and the caller may by then have changed its own.
-        return np.moveaxis(part.reshape(*part.shape[:-1], shares, chunk), -2, 0).copy()
+        copy = aligned_zeros((shares, *part.shape[:-1], chunk), part.dtype)
+        np.moveaxis(copy, 0, -2)[:] = part.reshape(*part.shape[:-1], shares, chunk)
+        return copy
 
     with float64_mode():
         parts = [devices.on_each(kernel, [taken(x, start) for x in batched]) for start in range(0, count, step)]
@@ -71,11 +74,21 @@ def in_shares(kernel: Callable[..., Sequence[jax.Array]], batched: Sequence[Any]
 
 def in_blocks(function: Callable[..., Any], batched: Sequence[jax.Array], blocks: int) -> list[jax.Array]:
     """Inside a kernel, work through the last axis in turn. XLA shares larger arrays among threads, at a loss."""
-    found = jax.lax.map(
-        lambda block: tuple(function(*block)),
-        [jnp.moveaxis(x.reshape(*x.shape[:-1], blocks, -1), -2, 0) for x in batched],
-    )
+    split = [x.reshape(*x.shape[:-1], blocks, -1) for x in batched]
+
+    def on_block(at: jax.Array) -> tuple[jax.Array, ...]:
+        return tuple(function(*(x[..., at, :] for x in split)))
+
+    # An unsigned index needs no test for counting from the end.
+    found = jax.lax.map(on_block, np.arange(blocks, dtype=np.uint32))
     return [jnp.moveaxis(part, 0, -2).reshape(*part.shape[1:-1], -1) for part in found]
+
+
+def aligned_zeros(shape: Sequence[int], dtype: DTypeLike = float) -> NDArray[Any]:
+    """JAX on a CPU copies an array unless it starts on a line of the cache."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + 64, np.uint8)
+    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def chunk_size(entries_each: float, *, entries: int = 2**15, most: int = 1024) -> int:

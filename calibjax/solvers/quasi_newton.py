@@ -1,42 +1,56 @@
 """Regularised linear models for a smooth convex loss: BFGS on several columns of scores at once."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from calibjax.solvers.linear import Solution, inverse_metric
+from calibjax.solvers.linear import Blocks, Solution, hessian, inverse_metric
 
-Derivatives = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
-"""From scores (columns x rows), the first and second derivative of each one's weighted loss."""
+Expansion = Callable[..., tuple[jax.Array, jax.Array, jax.Array]]
+"""From a block's targets and its scores (columns x rows), each weighted loss and its first two derivatives."""
 
-_FLAT_ENOUGH = 0.3
+_FLAT_ENOUGH = 0.6
 _MOST_TRIALS = 60
+_ROUNDING = 1e-14
+# Once a loss has fallen by more than this factor, as on separable data, its curvature may have fallen with it.
+_USUAL_FALL, _MOST_FLATTENING = 10, 1e8
 # Fitted models are more confident than the starting one, so they see less curvature than it does.
 _SHARE_OF_FIRST_CURVATURE = 0.4
 # Once the scores have settled, Hessians from a sample of the rows halve the steps of a large problem.
-_STEPS_BEFORE_SAMPLING = 6
+_PASSES_BEFORE_SAMPLING = 6
 _SAMPLED_ROWS_A_FEATURE = 16
 # With more features than this for each row skipped, those Hessians cost more than the steps that they save.
 _FEATURES_A_STRIDE = 16
 
 
+class _Search(NamedTuple):
+    """Along each column's step: the length to try next, a bracket of the best one, and the trials so far."""
+
+    length: jax.Array
+    low: jax.Array
+    high: jax.Array
+    trials: jax.Array
+
+
 class _State(NamedTuple):
     weights: jax.Array
-    scores: jax.Array
-    curvatures: jax.Array
+    objectives: jax.Array
     gradient: jax.Array
     metric: jax.Array
     step: jax.Array
     errors: jax.Array
     steps: jax.Array
+    search: _Search
+    passes: jax.Array
 
 
 def minimise(
-    derivatives: Derivatives,
-    x: jax.Array,
+    expansion: Expansion,
+    blocks: Blocks,
     penalty: jax.Array,
     start: jax.Array,
     tolerance: jax.Array,
@@ -46,72 +60,120 @@ def minimise(
 ) -> Solution:
     """Minimise each column's summed loss plus ``penalty . w^2 / 2``, until the predicted gain is within tolerance.
 
+    Each pass over the examples tries one length for each column, so that none waits for another's line search.
     The first metric is shared by all columns, which makes it cheap, or is each one's own Hessian.
     """
-    scores = start @ x.T
-    slopes, curvatures = derivatives(scores)
+    columns, features = start.shape
+    initial, pull, _ = _probed(expansion, blocks, penalty, start, start)
     if exact_start:
-        first = lax.map(lambda each: inverse_metric(x, each, penalty), curvatures)
+        first = _own_metrics(expansion, blocks, penalty, start, 1.0)
     else:
-        shared = inverse_metric(x, _SHARE_OF_FIRST_CURVATURE * curvatures.mean(axis=0), penalty)
-        first = jnp.broadcast_to(shared, (len(start), *shared.shape))
+        shared = _shared_metric(expansion, blocks, penalty, start)
+        first = jnp.broadcast_to(shared, (columns, features, features))
+    sample, stride = _sampled(blocks, _SAMPLED_ROWS_A_FEATURE * features)
+    samples_hessians = not exact_start and stride >= max(2, features / _FEATURES_A_STRIDE)
+    fresh = _Search(jnp.ones(columns), jnp.zeros(columns), jnp.full(columns, jnp.inf, float), jnp.zeros(columns, int))
 
-    stride = len(x) // (_SAMPLED_ROWS_A_FEATURE * x.shape[1])
-    samples_hessians = not exact_start and stride >= max(2, x.shape[1] / _FEATURES_A_STRIDE)
+    def sampled(kept: jax.Array, weights: jax.Array, unfinished: jax.Array) -> jax.Array:
+        return jnp.where(unfinished[:, None, None], _own_metrics(expansion, sample, penalty, weights, stride), kept)
 
-    def sampled(metric: jax.Array, curvatures: jax.Array, unfinished: jax.Array) -> jax.Array:
-        found = lax.map(lambda each: inverse_metric(x[::stride], stride * each, penalty), curvatures[:, ::stride])
-        return jnp.where(unfinished[:, None, None], found, metric)
-
-    def aimed(metric: jax.Array, gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def aimed(metric: jax.Array, gradient: jax.Array, objectives: jax.Array) -> tuple[jax.Array, jax.Array]:
         # At a kink BFGS shrinks its metric until any gradient looks small, so the first metric must agree.
         step, first_step = -_times(metric, gradient), -_times(first, gradient) if exact_start else -gradient @ shared
-        return step, jnp.maximum(-_dot(step, gradient), -_dot(first_step, gradient)) / 2
+        flattening = jnp.where(objectives > 0, jnp.clip(initial / objectives / _USUAL_FALL, 1, _MOST_FLATTENING), 1)
+        return step, jnp.maximum(-_dot(step, gradient), -flattening * _dot(first_step, gradient)) / 2
+
+    def is_open(state: _State) -> jax.Array:
+        return (state.errors > tolerance) & (state.steps < most_steps)
 
     def advance(state: _State) -> _State:
-        step = jnp.where(state.errors[:, None] > tolerance, state.step, 0)
-        moves = step @ x.T
-        length, slopes, curvatures = _line_search(derivatives, state, step, moves, penalty)
-        weights = state.weights + (change := length[:, None] * step)
-        gradient = slopes @ x + penalty * weights
-        metric = _updated(state.metric, change, gradient - state.gradient)
-        if samples_hessians:
-            is_due = state.steps.max() == _STEPS_BEFORE_SAMPLING
-            metric = lax.cond(is_due, sampled, lambda kept, *_: kept, metric, curvatures, state.errors > tolerance)
-        scores, steps = state.scores + length[:, None] * moves, state.steps + (state.errors > tolerance)
-        return _State(weights, scores, curvatures, gradient, metric, *aimed(metric, gradient), steps)
+        change = state.search.length[:, None] * state.step
+        objectives, gradient, curvature = _probed(expansion, blocks, penalty, state.weights + change, state.step)
+        slope = _dot(gradient, state.step)
+        ends = is_open(state) & (_is_acceptable(state, objectives, slope) | (state.search.trials == _MOST_TRIALS - 1))
+        moves = ends & ((slope <= 0) | (objectives < state.objectives + _rounding(state)))
+        change, gradient = jnp.where(moves[:, None], change, 0), jnp.where(moves[:, None], gradient, state.gradient)
+        weights, metric = state.weights + change, _updated(state.metric, change, gradient - state.gradient)
+        is_due = samples_hessians & (state.passes == _PASSES_BEFORE_SAMPLING)
+        # Where it is known never to be due, it is not compiled.
+        if samples_hessians is not False:
+            metric = lax.cond(is_due, sampled, lambda kept, *_: kept, metric, weights, is_open(state))
+        search = jax.tree.map(partial(jnp.where, ends | is_due), fresh, _narrowed(state.search, slope, curvature))
+        step, errors = aimed(metric, gradient, objectives)
+        # What is left to gain along the last step is measured, and so corrects both metrics.
+        errors = jnp.maximum(errors, jnp.where(curvature > 0, slope**2 / curvature / 2, 0))
+        objectives, errors = jnp.where(moves, objectives, state.objectives), jnp.where(moves, errors, state.errors)
+        return _State(weights, objectives, gradient, metric, step, errors, state.steps + ends, search, state.passes + 1)
 
-    gradient = slopes @ x + penalty * start
-    state = _State(start, scores, curvatures, gradient, first, *aimed(first, gradient), jnp.zeros(len(start), int))
-    state = lax.while_loop(lambda s: (s.errors > tolerance).any() & (s.steps.max() < most_steps), advance, state)
+    steps, passes = jnp.zeros(columns, int), jnp.array(0)
+    state = _State(start, initial, pull, first, *aimed(first, pull, initial), steps, fresh, passes)
+    state = lax.while_loop(lambda state: is_open(state).any(), advance, state)
     return Solution(state.weights, state.errors, state.step, state.steps)
 
 
-def _line_search(
-    derivatives: Derivatives, state: _State, step: jax.Array, moves: jax.Array, penalty: jax.Array
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Newton's method on the slope along each step, kept inside a bracket. One trial is usually enough."""
-    first_slope, stiffness = _dot(state.gradient, step), _dot(penalty * step, step)
-    pull = _dot(penalty * state.weights, step)
+def _probed(
+    expansion: Expansion, blocks: Blocks, penalty: jax.Array, weights: jax.Array, step: jax.Array
+) -> tuple[jax.Array, ...]:
+    """The objectives, the gradient, and the curvature along the step."""
+    both = jnp.concatenate([weights, step])
 
-    def trial(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
-        _, length, low, high, _, _, _, count = carry
-        slopes, curvatures = derivatives(state.scores + length[:, None] * moves)
-        slope = _dot(slopes, moves) + pull + length * stiffness
-        done = jnp.abs(slope) <= -_FLAT_ENOUGH * first_slope
-        # A slope that is NaN, from overflow or from leaving the loss's domain, counts as too far.
-        low, high = jnp.where(slope < 0, length, low), jnp.where(slope < 0, high, length)
-        newton = length - slope / (_dot(curvatures * moves, moves) + stiffness)
-        trusted = (newton > low) & (newton < jnp.minimum(high, 16 * length)) & (count % 3 < 2)
-        following = jnp.where(trusted, newton, jnp.where(jnp.isinf(high), 4 * length, (3 * low + high) / 4))
-        return length, jnp.where(done, length, following), low, high, slopes, curvatures, done, count + 1
+    def add(total: tuple[jax.Array, ...], x: jax.Array, *targets: jax.Array) -> tuple[jax.Array, ...]:
+        scores, moves = jnp.split(both @ x.T, 2)
+        losses, slopes, curvatures = expansion(*targets, scores)
+        return total[0] + losses.sum(axis=1), total[1] + slopes @ x, total[2] + _dot(curvatures * moves, moves)
 
-    guess = -first_slope / (_dot(state.curvatures * moves, moves) + stiffness)
-    guess = jnp.where(guess > 0, jnp.minimum(guess, 1e3), 1)
-    zero = jnp.zeros_like(guess)
-    carry: tuple[jax.Array, ...] = (zero, guess, zero, zero + jnp.inf, moves, state.curvatures, zero > 0, jnp.array(0))
-    length, *_, slopes, curvatures, _, _ = lax.while_loop(lambda c: ~c[6].all() & (c[7] < _MOST_TRIALS), trial, carry)
-    return length, slopes, curvatures
+    of_penalty = _dot(penalty * weights, weights) / 2, penalty * weights, _dot(penalty * step, step)
+    return blocks.fold(add, tuple(of_penalty))
+
+
+def _is_acceptable(state: _State, objectives: jax.Array, slope: jax.Array) -> jax.Array:
+    """Wolfe's weak conditions, which allow a step past a kink. Where rounding hides the fall, the slopes decide."""
+    most = -_FLAT_ENOUGH * _dot(state.gradient, state.step)
+    rise, rounding = objectives - state.objectives, _rounding(state)
+    return (slope >= -most) & ((slope <= 0) | (rise < jnp.where(slope <= most, rounding, -rounding)))
+
+
+def _rounding(state: _State) -> jax.Array:
+    return _ROUNDING * (1 + jnp.abs(state.objectives))
+
+
+def _shared_metric(expansion: Expansion, blocks: Blocks, penalty: jax.Array, weights: jax.Array) -> jax.Array:
+    def add(total: jax.Array, x: jax.Array, *targets: jax.Array) -> jax.Array:
+        return total + hessian(x, _SHARE_OF_FIRST_CURVATURE * expansion(*targets, weights @ x.T)[2].mean(axis=0))
+
+    return inverse_metric(blocks.fold(add, jnp.zeros((len(penalty), len(penalty)))), penalty)
+
+
+def _own_metrics(
+    expansion: Expansion, blocks: Blocks, penalty: jax.Array, weights: jax.Array, scale: jax.Array | float
+) -> jax.Array:
+    def add(total: jax.Array, x: jax.Array, *targets: jax.Array) -> jax.Array:
+        return total + lax.map(partial(hessian, x), scale * expansion(*targets, weights @ x.T)[2])  # type: ignore[no-any-return]
+
+    hessians = blocks.fold(add, jnp.zeros((*weights.shape, len(penalty))))
+    return lax.map(partial(inverse_metric, penalty=penalty), hessians)  # type: ignore[no-any-return]
+
+
+def _sampled(blocks: Blocks, rows: int) -> tuple[Blocks, jax.Array | float]:
+    """An even sample of about this many rows, and how many each stands for."""
+    count, every = -(-rows // blocks.size), max(blocks.size // rows, 1)
+
+    def take(at: jax.Array | int) -> tuple[jax.Array, ...]:
+        x, *targets = blocks.take(at * blocks.count // count)
+        return x[::every], *(each[:, ::every] for each in targets)
+
+    return Blocks(take, count, -(-blocks.size // every)), every * blocks.count / count
+
+
+def _narrowed(search: _Search, slope: jax.Array, curvature: jax.Array) -> _Search:
+    """Newton's method on the slope along each step, kept inside a bracket."""
+    length = search.length
+    # A slope that is NaN, from overflow or from leaving the loss's domain, counts as too far.
+    low, high = jnp.where(slope < 0, length, search.low), jnp.where(slope < 0, search.high, length)
+    newton = length - slope / curvature
+    trusted = (newton > low) & (newton < jnp.minimum(high, 16 * length)) & (search.trials % 3 < 2)
+    following = jnp.where(trusted, newton, jnp.where(jnp.isinf(high), 4 * length, (3 * low + high) / 4))
+    return _Search(following, low, high, search.trials + 1)
 
 
 def _updated(metric: jax.Array, change: jax.Array, response: jax.Array) -> jax.Array:
