@@ -81,7 +81,7 @@ class BinaryLoss:
         """The score between the two labels: that of probability 1/2, or 0 for a loss with no link."""
         if self.link is None:
             return 0.0
-        return float(in_float64(self.link, 0.5))
+        return float(in_float64(jax.jit(self.link), 0.5))
 
     def minimisers(self, positive_weight: jax.Array, negative_weight: jax.Array) -> tuple[jax.Array, jax.Array]:
         """The least and the greatest score that minimise the weighted risk."""

@@ -1,6 +1,7 @@
 """The command line: arguments in, results out. Commands import JAX only once they run."""
 
 import contextlib
+import gc
 import json
 import os
 import sys
@@ -24,7 +25,10 @@ def main() -> NoReturn:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     machine.configure(os.environ)
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    # Python's last collections would walk all of JAX, for a third of a second.
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

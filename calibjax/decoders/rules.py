@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from calibjax.binary.links import Link
 
 STATIC = {"static": True}
+_MOST_DIFFERENCES_TABULATED = 2**15
 
 
 class Rule(ABC):
@@ -61,6 +62,9 @@ def finite(u: jax.Array) -> jax.Array:
 
 def distances_from_row(rows: ArrayLike, row: jax.Array) -> jax.Array:
     table = jnp.asarray(rows)
+    if len(table) * table.size <= _MOST_DIFFERENCES_TABULATED:
+        # A batch of scores then shares the work.
+        return jnp.sqrt(((table - table[:, None]) ** 2).sum(axis=2))[row]
     return jnp.sqrt(((table - table[row]) ** 2).sum(axis=1))
 
 

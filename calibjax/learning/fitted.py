@@ -103,7 +103,10 @@ class Model:
     def of_features(self, mapped: Floats) -> Floats:
         if self.network:
             return self._allowed(in_float64(partial(kernels.network_scores, self.network), self.weights, mapped))
-        return self._allowed(mapped @ self.weights + self.intercept)
+        # With the examples last, as kernels take them.
+        scores = self.weights.T @ mapped.T
+        scores += self.intercept[:, None]
+        return self._allowed(scores.T)
 
     def _allowed(self, scores: Floats) -> Floats:
         allowed = self.surrogate.form.allowed
