@@ -41,6 +41,9 @@ def test_the_command_line_takes_every_core_and_a_cache_unless_told_otherwise(tmp
     assert (settings["JAX_NUM_CPU_DEVICES"], settings["JAX_COMPILATION_CACHE_DIR"]) == ("3", str(tmp_path / "calibjax"))
     machine.configure(own := {"JAX_NUM_CPU_DEVICES": "1", "JAX_COMPILATION_CACHE_DIR": "mine"})
     assert (own["JAX_NUM_CPU_DEVICES"], own["JAX_COMPILATION_CACHE_DIR"]) == ("1", "mine")
+    machine.configure(training := {"JAX_COMPILATION_CACHE_DIR": "mine"}, ["curve"])
+    machine.configure(limited := {"JAX_COMPILATION_CACHE_DIR": "mine", "OMP_NUM_THREADS": "3"}, ["curve"])
+    assert [each.get("OPENBLAS_NUM_THREADS") for each in (settings, training, limited)] == [None, "1", None]
     (tmp_path / "file").touch()
     machine.configure(blocked := {"XDG_CACHE_HOME": str(tmp_path / "file")})
     assert "JAX_COMPILATION_CACHE_DIR" not in blocked

@@ -24,7 +24,9 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    machine.configure(os.environ)
+    machine.configure(os.environ, sys.argv[1:])
+    # By default the collector keeps walking JAX's modules and traced programs.
+    gc.set_threshold(50_000)
     status = run(sys.argv[1:])
     # Python's last collections would walk all of JAX, for a third of a second.
     gc.freeze()
