@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 120
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install test test-torch test-oldest test-newest lint docs paper experiments bench fuzz wheel from-git
+.PHONY: install test test-optimised test-torch test-oldest test-newest lint docs paper experiments bench fuzz wheel from-git
 
 install: $(READY)
 
@@ -33,9 +33,12 @@ ONE_THREAD := OPENBLAS_NUM_THREADS=1 PJRT_NPROC=1
 PYTEST := pytest --quiet --numprocesses auto --maxprocesses 4
 
 test: $(READY)
-	$(MAKE) --jobs=2 lint wheel docs
+	$(MAKE) --jobs=2 test-optimised lint wheel docs
 	$(MAKE) paper FIGURES=build/figures
-	XLA_FLAGS="$(QUICKER_COMPILE)" $(ONE_THREAD) $(BIN)/$(PYTEST)
+	XLA_FLAGS="$(QUICKER_COMPILE)" $(ONE_THREAD) $(BIN)/$(PYTEST) -m "not optimised"
+
+test-optimised: $(READY)
+	$(ONE_THREAD) $(BIN)/pytest --quiet -m optimised $$(grep -rl --include='*.py' mark.optimised tests)
 
 # PyTorch is large, so it has an environment of its own.
 .venv-torch/.installed: pyproject.toml constraints.txt

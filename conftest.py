@@ -7,7 +7,7 @@ import pytest
 from tests.manual import without_pytorch
 
 MEMORY_MAPS = Path("/proc/self/maps")
-MOST_MAPS = 10_000
+MOST_MAPS = 20_000
 
 # By default the collector walks JAX's caches of traced programs so often that it takes a twentieth of the time.
 gc.set_threshold(50_000)

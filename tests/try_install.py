@@ -35,7 +35,7 @@ def main(kind):
             assert done.returncode == status, done.stderr
             return done
 
-        run("pip", "install", "-q", "--constraint", ROOT / "constraints.txt", source)
+        run("pip", "install", "-q", "--no-compile", "--constraint", ROOT / "constraints.txt", source)
         problem = ["--loss", "zero-one:3", "--code", "one-vs-all", "--binary", "hinge", "--certificate", "proof.json"]
         report = json.loads(run("calibjax", "verify", *problem, "--json", "--plot", "gap.pdf", status=1).stdout)
         assert report["verdict"] == "not_calibrated"

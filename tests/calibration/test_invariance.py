@@ -61,6 +61,7 @@ def test_whole_costs_owe_nothing_to_rounding():
     assert 0 < report.worst_regret < 1
 
 
+@pytest.mark.optimised
 def test_a_swept_witness_climbs_towards_the_largest_regret():
     def realizable(y, u):
         return -2 * jnp.log(softmax(u)[y // 2] + (y % 2) * softmax(u)[-1])

@@ -90,6 +90,7 @@ def test_a_calibrated_loss_gets_many_points_and_the_same_each_time(no_faces):
     assert report.to_dict() == again.to_dict()
 
 
+@pytest.mark.optimised
 def test_a_narrow_failure_at_one_label_is_found(no_faces):
     weights = 1 + 0.01 * (np.arange(LABELS) == 11)
     witness = cj.verify(LOSS, entropy(weights), prove=False, budget=3).witness
@@ -105,6 +106,7 @@ def test_a_local_minimum_is_no_witness():
         assert engine.failure(tuple(p), p.max() - p, Budget(60)) is None
 
 
+@pytest.mark.optimised
 def test_a_valley_of_minimisers_is_refuted():
     failure = engine_of(made(merged, LABELS)).failure(tuple(spread(1.0)), 1 - spread(1.0), Budget(60))
     assert (failure.prediction, softmax(failure.scores)[:2].sum()) == (1, pytest.approx(1))

@@ -206,6 +206,7 @@ def test_a_proof_compiles_no_solver():
     assert kernels.by_newton._cache_size() == before
 
 
+@pytest.mark.optimised
 def test_many_classes_are_refuted_on_a_face_or_told_the_budget():
     def suppressing(y, u):
         return entropy(y, u) + (u.max() - u.mean()) / 10
