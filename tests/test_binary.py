@@ -152,8 +152,10 @@ def test_bad_losses_and_false_declarations(build, message):
 
 
 def test_the_quick_logistic_risk_is_its_definition_at_any_score():
-    scores = np.array([-np.inf, -800, -40, -1.5, 0, 1e-9, 3, 40, 800, np.inf])
+    scores = np.array([-np.inf, -800, -40, *np.linspace(-6, 6, 97), 1e-9, 40, 800, np.inf])
     for a, b in [(0.3, 0.6), (0.0, 1.0), (0.2, 0.0), (0.0, 0.0)]:
-        expected = (a * np.logaddexp(0, -scores) if a else 0) + (b * np.logaddexp(0, scores) if b else 0 * np.ones(10))
+        expected = (a * np.logaddexp(0, -scores) if a else 0) + (
+            b * np.logaddexp(0, scores) if b else np.zeros(len(scores))
+        )
         found = in_float64(cj.binary.logistic.quick_risk, np.array(a), np.array(b), scores)
-        np.testing.assert_allclose(found, expected, rtol=1e-15, atol=3e-16)
+        np.testing.assert_allclose(found, expected, rtol=1e-15, atol=1e-300)

@@ -44,7 +44,7 @@ class BinaryLoss:
     derivatives: Callable[[jax.Array, jax.Array, jax.Array], tuple[jax.Array, jax.Array]] | None = None
     """The weighted risk's first two derivatives, where a closed form trains faster than autodiff."""
     quick_risk: Callable[[jax.Array, jax.Array, jax.Array], jax.Array] | None = None
-    """The weighted risk in a faster form, with an absolute error of rounding. It is not for differentiating."""
+    """The weighted risk in a faster form. It is not for differentiating."""
     proper: ProperLoss | None = None
     """The strictly proper loss that it applies to the inverse link, if it is known to."""
     linear_difference: bool = False

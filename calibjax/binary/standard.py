@@ -30,8 +30,15 @@ def _logistic_derivatives(a: jax.Array, b: jax.Array, u: jax.Array) -> tuple[jax
 
 
 def _logistic_risk(a: jax.Array, b: jax.Array, u: jax.Array) -> jax.Array:
-    # One logarithm serves both labels, and XLA's log is several times faster than its log1p.
-    return (a + b) * jnp.log(1 + jnp.exp(-jnp.abs(u))) + weighted(jnp.where(u > 0, b, a), jnp.abs(u))
+    # log(1 + odds) serves both labels. XLA takes logarithms one at a time, but sums this series for it in vectors.
+    odds = jnp.exp(-jnp.abs(u))
+    ratio = odds / (2 + odds)
+    square = ratio**2
+    series: jax.Array | float = 2 / 31
+    # It is 2 artanh(ratio), and the ratio is at most 1/3, so 16 terms leave less than rounding.
+    for power in range(29, 0, -2):
+        series = series * square + 2 / power
+    return (a + b) * ratio * series + weighted(jnp.where(u > 0, b, a), jnp.abs(u))
 
 
 def _exponential_tilt(a: jax.Array, b: jax.Array, c: jax.Array) -> jax.Array:

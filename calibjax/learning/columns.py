@@ -91,7 +91,8 @@ def _laid_out(sets: Sequence[Examples], constant: bool, is_hinge: bool) -> _Shar
         place = at // sets_each, slice(first, first + blocks_each)
         by_rows = x[place].swapaxes(1, 2) if in_blocks else x[place]
         _deal(each.x, by_rows[..., :given])
-        _deal(np.ones((len(each.x), features - given)), by_rows[..., given:])
+        if constant:
+            _deal(np.ones((len(each.x), 1)), by_rows[..., given:])
         for side, targets in zip((a, b), each.targets, strict=True):
             _deal(targets, side[place][:, :columns].swapaxes(1, 2))
     rows = np.argsort(a + b == 0, kind="stable")[..., :needed] if gathers else None
@@ -104,10 +105,10 @@ def _laid_out(sets: Sequence[Examples], constant: bool, is_hinge: bool) -> _Shar
 
 def _deal(rows: Floats, blocks: Floats) -> None:
     """Like cards, so that each block is an even sample of rows that may be sorted."""
-    rounds, left = divmod(len(rows), len(blocks))
-    blocks.swapaxes(0, 1)[:rounds] = rows[: len(rows) - left].reshape(rounds, len(blocks), rows.shape[1])
-    if left:
-        blocks[:left, rounds] = rows[-left:]
+    for at, block in enumerate(blocks):
+        # Transposing is fast only from rows that lie together.
+        hand = np.ascontiguousarray(rows[at :: len(blocks)])
+        block[: len(hand)] = hand
 
 
 @partial(jax.jit, static_argnums=(0, 1))

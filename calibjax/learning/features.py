@@ -25,6 +25,7 @@ __all__ = ["Features", "fourier", "from_name", "histogram", "nystrom", "one_hot"
 
 MAX_FEATURES = 4096
 _LEAST_EIGENVALUE = 1e-10
+_ROWS_JOINED = 32
 
 
 class Box(NamedTuple):
@@ -32,6 +33,15 @@ class Box(NamedTuple):
 
     low: Floats
     high: Floats
+
+    @staticmethod
+    def around(x: Floats) -> "Box":
+        # NumPy pays for each row that it reduces, so short rows are first joined into long ones.
+        whole = len(x) - len(x) % _ROWS_JOINED
+        joined = x[:whole].reshape(-1, _ROWS_JOINED * x.shape[1])
+        low, high = joined.min(axis=0, initial=np.inf), joined.max(axis=0, initial=-np.inf)
+        low, high = (np.vstack([each.reshape(_ROWS_JOINED, -1), x[whole:]]) for each in (low, high))
+        return Box(low.min(axis=0), high.max(axis=0))
 
 
 @dataclass(frozen=True)

@@ -168,7 +168,7 @@ def _fitted(
         if not weights.all():
             inputs, labels, weights = inputs[weights > 0], labels[weights > 0], weights[weights > 0]
         size = float(weights.sum())
-        mapping = family.at(size, Box(inputs.min(axis=0), inputs.max(axis=0)))
+        mapping = family.at(size, Box.around(inputs))
         data = examples.from_labels(psi, mapping, inputs, labels, weights)
         penalty = schedules.value(regularisation, size, "the regularisation")
         task = Task(data, mapping, penalty, inputs.shape[1], (seed_number(seed), at))

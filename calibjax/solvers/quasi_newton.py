@@ -22,9 +22,11 @@ _USUAL_FALL, _MOST_FLATTENING = 10, 1e8
 _SHARE_OF_FIRST_CURVATURE = 0.4
 # Once the scores have settled, Hessians from a sample of the rows halve the steps of a large problem.
 _PASSES_BEFORE_SAMPLING = 6
+# A column whose error is within this factor of the tolerance finishes sooner without them.
+_FAR_OFF = 1e5
 _SAMPLED_ROWS_A_FEATURE = 16
 # With more features than this for each row skipped, those Hessians cost more than the steps that they save.
-_FEATURES_A_STRIDE = 16
+_FEATURES_A_STRIDE = 24
 
 
 class _Search(NamedTuple):
@@ -93,11 +95,12 @@ def minimise(
         ends = is_open(state) & (_is_acceptable(state, objectives, slope) | (state.search.trials == _MOST_TRIALS - 1))
         moves = ends & ((slope <= 0) | (objectives < state.objectives + _rounding(state)))
         change, gradient = jnp.where(moves[:, None], change, 0), jnp.where(moves[:, None], gradient, state.gradient)
-        weights, metric = state.weights + change, _updated(state.metric, change, gradient - state.gradient)
-        is_due = samples_hessians & (state.passes == _PASSES_BEFORE_SAMPLING)
+        weights = state.weights + change
+        metric = _updated(state.metric, change, gradient - state.gradient, is_first=state.steps == 0)
+        is_due = samples_hessians & (state.passes == _PASSES_BEFORE_SAMPLING) & (state.errors > _FAR_OFF * tolerance)
         # Where it is known never to be due, it is not compiled.
         if samples_hessians is not False:
-            metric = lax.cond(is_due, sampled, lambda kept, *_: kept, metric, weights, is_open(state))
+            metric = lax.cond(is_due.any(), sampled, lambda kept, *_: kept, metric, weights, is_due)
         search = jax.tree.map(partial(jnp.where, ends | is_due), fresh, _narrowed(state.search, slope, curvature))
         step, errors = aimed(metric, gradient, objectives)
         # What is left to gain along the last step is measured, and so corrects both metrics.
@@ -120,10 +123,14 @@ def _probed(
     def add(total: tuple[jax.Array, ...], x: jax.Array, *targets: jax.Array) -> tuple[jax.Array, ...]:
         scores, moves = jnp.split(both @ x.T, 2)
         losses, slopes, curvatures = expansion(*targets, scores)
-        return total[0] + losses.sum(axis=1), total[1] + slopes @ x, total[2] + _dot(curvatures * moves, moves)
+        return total[0] + losses, total[1] + slopes @ x, total[2] + curvatures * moves**2
 
-    of_penalty = _dot(penalty * weights, weights) / 2, penalty * weights, _dot(penalty * step, step)
-    return blocks.fold(add, tuple(of_penalty))
+    # XLA adds arrays far faster than it sums along one, so the sums come last.
+    zeros = jnp.zeros((len(weights), blocks.size))
+    start: tuple[jax.Array, ...] = zeros, penalty * weights, zeros
+    losses, gradient, bends = blocks.fold(add, start)
+    objectives = losses.sum(axis=1) + _dot(penalty * weights, weights) / 2
+    return objectives, gradient, bends.sum(axis=1) + _dot(penalty * step, step)
 
 
 def _is_acceptable(state: _State, objectives: jax.Array, slope: jax.Array) -> jax.Array:
@@ -176,10 +183,13 @@ def _narrowed(search: _Search, slope: jax.Array, curvature: jax.Array) -> _Searc
     return _Search(following, low, high, search.trials + 1)
 
 
-def _updated(metric: jax.Array, change: jax.Array, response: jax.Array) -> jax.Array:
+def _updated(metric: jax.Array, change: jax.Array, response: jax.Array, is_first: jax.Array) -> jax.Array:
+    """The first step also corrects the metric's scale, which was a guess."""
     bend = _dot(change, response)
     inverse = jnp.where(bend > 1e-290, 1 / bend, 0)[:, None]
     image = _times(metric, response)
+    scale = jnp.where(is_first & (bend > 1e-290), jnp.clip(bend / _dot(response, image), 0.1, 10), 1)[:, None]
+    metric, image = scale[:, None] * metric, scale * image
     half = (inverse * (1 + inverse * _dot(response, image)[:, None]) / 2) * change - inverse * image
     return metric + half[:, :, None] * change[:, None, :] + change[:, :, None] * half[:, None, :]
 

@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 
 import calibjax as cj
 from calibjax._jax_versions import enable_x64
+from calibjax.learning.features import Box
 from tests import oracles
 
 RANDOM = np.random.default_rng(0)
@@ -204,3 +205,10 @@ def test_a_model_reads_the_columns_of_a_frame_by_name(names, order):
     expected = X @ model.weights + model.intercept
     for given in (frame.iloc[:, order], X, pd.DataFrame(X, columns=["x", "y", "z"])):
         np.testing.assert_allclose(model.scores(given), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [1, 31, 32, 33, 100])
+def test_the_box_of_a_sample_holds_its_extremes_in_any_row(rows):
+    for order in "CF":
+        x = np.asarray(np.hstack([np.eye(rows), -np.eye(rows)]) + np.arange(2 * rows), order=order)
+        np.testing.assert_array_equal(Box.around(x), [x.min(axis=0), x.max(axis=0)])

@@ -42,7 +42,7 @@ class Data(Distribution):
 
     @property
     def box(self) -> Box:  # type: ignore[override]
-        return Box(self.x[: -self.held_out].min(axis=0), self.x[: -self.held_out].max(axis=0))
+        return Box.around(self.x[: -self.held_out])
 
     @property
     def largest_sample(self) -> int:

@@ -37,7 +37,7 @@ class Own(Distribution):
         self._seed = seeds[0]
         self._is_size_first = next(iter(parameters)) != self._seed
         x, _ = self._called(_PROBES, np.random.RandomState(0))
-        self.box, self.labels = Box(x.min(axis=0), x.max(axis=0)), self._posterior(x).shape[1]
+        self.box, self.labels = Box.around(x), self._posterior(x).shape[1]
 
     def nodes(self, count: int) -> Nodes:
         count -= count % COPIES
